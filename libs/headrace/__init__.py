@@ -1,0 +1,74 @@
+"""Headrace: durable workflows for webhooks and events."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from headrace.context import Context
+from headrace.errors import (
+    DeadlineExceeded,
+    ExecutionFailed,
+    HeadraceError,
+    InvalidArgument,
+    InvalidState,
+    LimitExceeded,
+    NotFound,
+    Overloaded,
+    TerminalError,
+    Unavailable,
+)
+from headrace.records import (
+    Deployment,
+    Event,
+    Execution,
+    Failure,
+    Receipt,
+    StatusChange,
+    Step,
+    Task,
+    Wait,
+)
+from headrace.statuses import ExecutionStatus, Reason, StepStatus, TaskStatus, WaitKind, WorkflowStatus
+from headrace.workflow import Retry, Workflow
+
+if TYPE_CHECKING:
+    from headrace.client import Client, SyncClient
+
+__all__ = [
+    "Client",
+    "Context",
+    "DeadlineExceeded",
+    "Deployment",
+    "Event",
+    "Execution",
+    "ExecutionFailed",
+    "ExecutionStatus",
+    "Failure",
+    "HeadraceError",
+    "InvalidArgument",
+    "InvalidState",
+    "LimitExceeded",
+    "NotFound",
+    "Overloaded",
+    "Reason",
+    "Receipt",
+    "Retry",
+    "StatusChange",
+    "Step",
+    "StepStatus",
+    "SyncClient",
+    "Task",
+    "TaskStatus",
+    "TerminalError",
+    "Unavailable",
+    "Wait",
+    "WaitKind",
+    "Workflow",
+    "WorkflowStatus",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # The clients bring in gRPC, which is slow to import.
+    if name in ("Client", "SyncClient"):
+        return getattr(import_module("headrace.client"), name)
+    raise AttributeError(f"module 'headrace' has no attribute {name!r}")

@@ -1,0 +1,94 @@
+"""The two clients. Calls made at the same time share messages on a stream."""
+
+from typing import Self
+
+import grpc
+
+from headrace.client import blocking
+from headrace.client.async_transport import AsyncTransport
+from headrace.client.deliveries import Deliveries
+from headrace.client.deployments import Deployments, SyncDeployments
+from headrace.client.events import Events, SyncEvents
+from headrace.client.executions import Executions, SyncExecutions
+from headrace.client.sync_transport import SyncTransport
+from headrace.client.transport import address_of
+from headrace.durations import Duration
+
+
+class Client(Deliveries):
+    """Calls Headrace from asyncio.
+
+    `address` is "host:port" for both intake and the scheduler; the two can also be given apart.
+    The defaults are HEADRACE_INTAKE_ADDRESS and HEADRACE_SCHEDULER_ADDRESS, then HEADRACE_ADDRESS,
+    then 127.0.0.1:7440. A service has `timeout` to answer a call, and one that is unavailable or
+    overloaded is tried again for `retry_for`.
+    """
+
+    _transport: AsyncTransport
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        intake_address: str | None = None,
+        scheduler_address: str | None = None,
+        timeout: Duration = "30s",
+        retry_for: Duration = "30s",
+    ) -> None:
+        addresses = _addresses(address, intake_address, scheduler_address)
+        super().__init__(AsyncTransport(addresses, timeout, retry_for))
+        self.executions = Executions(self._transport)
+        self.deployments = Deployments(self._transport)
+        self.events = Events(self._transport)
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+class SyncClient(blocking.Blocking):
+    """`Client` for code without asyncio. One instance can serve many threads.
+
+    A `channel` that you opened is used in place of the addresses, and is yours to close.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        intake_address: str | None = None,
+        scheduler_address: str | None = None,
+        timeout: Duration = "30s",
+        retry_for: Duration = "30s",
+        channel: grpc.Channel | None = None,
+    ) -> None:
+        addresses = _addresses(address, intake_address, scheduler_address)
+        self._transport = SyncTransport(addresses, timeout, retry_for, channel)
+        super().__init__(Deliveries(self._transport))
+        self.executions = SyncExecutions(Executions(self._transport))
+        self.deployments = SyncDeployments(Deployments(self._transport))
+        self.events = SyncEvents(Events(self._transport))
+
+    deliver = blocking.method(Deliveries.deliver)
+    run = blocking.method(Deliveries.run)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _addresses(address: str | None, intake: str | None, scheduler: str | None) -> dict[str, str]:
+    return {
+        "intake": address_of("intake", intake, address),
+        "scheduler": address_of("scheduler", scheduler, address),
+    }

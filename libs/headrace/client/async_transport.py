@@ -1,0 +1,102 @@
+"""The transport of `Client`, on grpc.aio."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from headrace import wire
+from headrace.client.calls import Calls
+from headrace.client.rpcs import Response, Rpc
+from headrace.client.transport import Transport
+from headrace.durations import Duration
+from headrace.errors import HeadraceError, InvalidState
+
+
+class _Stream:
+    def __init__(self, transport: Transport, rpc: Rpc[Any], channel: grpc.aio.Channel) -> None:
+        self.calls = Calls(rpc)
+        self.to_send = asyncio.Event()
+        self._transport, self._rpc = transport, rpc
+        self._call = rpc.stream(channel)()
+        self.task = asyncio.create_task(self._receive())
+
+    def expire(self, call_id: int) -> None:
+        self.calls.fail(call_id, self._transport.late(self._rpc))
+
+    async def _send(self) -> None:
+        # The receiving side reports why the stream broke.
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):
+            while await self.to_send.wait():
+                self.to_send.clear()
+                while self.calls.unsent:
+                    await self._call.write(self.calls.take())
+
+    async def _receive(self) -> None:
+        sending = asyncio.create_task(self._send())
+        error: HeadraceError = self._transport.hung_up(self._rpc)
+        try:
+            while (message := await self._call.read()) is not grpc.aio.EOF:
+                self.calls.settle(message)
+        except grpc.RpcError as failed:
+            error = self._transport.error_of(self._rpc, failed)
+        finally:
+            sending.cancel()
+            self._call.cancel()
+            self.calls.break_off(error)
+
+
+class AsyncTransport(Transport):
+    def __init__(self, addresses: dict[str, str], timeout: Duration, retry_for: Duration) -> None:
+        super().__init__(addresses, timeout, retry_for)
+        self._channels: dict[str, grpc.aio.Channel] = {}
+        self._streams: dict[Rpc[Any], _Stream] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    async def close(self) -> None:
+        self.closed = True
+        for channel in self._channels.values():
+            await channel.close()
+        await asyncio.gather(*(stream.task for stream in self._streams.values()), return_exceptions=True)
+
+    def _own_loop(self) -> asyncio.AbstractEventLoop:
+        # Bound on first use, so that a client can be made at import time.
+        loop = asyncio.get_running_loop()
+        self._loop = self._loop or loop
+        if loop is not self._loop:
+            raise InvalidState("this Client belongs to another event loop; make one for each loop")
+        return loop
+
+    def _channel(self, rpc: Rpc[Any]) -> grpc.aio.Channel:
+        address = self.addresses[rpc.host]
+        if address not in self._channels:
+            self._channels[address] = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
+        return self._channels[address]
+
+    async def _unary(self, rpc: Rpc[Response], request: Message, seconds: float) -> Response:
+        self._own_loop()
+        try:
+            response: Response = await rpc.unary(self._channel(rpc))(request, timeout=seconds)
+        except grpc.RpcError as failed:
+            raise self.error_of(rpc, failed) from None
+        return response
+
+    async def _batched(self, rpc: Rpc[Response], request: Message, size: int, seconds: float) -> Response:
+        loop = self._own_loop()
+        stream = self._streams.get(rpc)
+        if stream is None or stream.calls.broken:
+            stream = self._streams[rpc] = _Stream(self, rpc, self._channel(rpc))
+        answer: asyncio.Future[Response] = loop.create_future()
+        call_id = stream.calls.add(request, size, answer)
+        stream.to_send.set()
+        timer = loop.call_later(seconds, stream.expire, call_id)
+        try:
+            return await answer
+        finally:
+            timer.cancel()
+            stream.calls.forget(call_id)
+
+    async def _sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)

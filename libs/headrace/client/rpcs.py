@@ -1,0 +1,55 @@
+"""The calls that the clients make, and which service answers each."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from google.protobuf.message import Message
+
+from headrace.v1 import deployments_pb2, events_pb2, executions_pb2, intake_pb2
+
+Response = TypeVar("Response", bound=Message)
+
+
+@dataclass(frozen=True, eq=False)
+class Rpc(Generic[Response]):
+    host: str
+    service: str
+    response: type[Response]
+    batch: tuple[type[Any], type[Any]] | None = None
+    """The request and response of its batched stream, if it has one."""
+
+    @property
+    def path(self) -> str:
+        return f"/headrace.v1.{self.service}/{self.response.__name__.removesuffix('Response')}"
+
+    def unary(self, channel: Any) -> Any:
+        return channel.unary_unary(self.path, _serialize, self.response.FromString)
+
+    def stream(self, channel: Any) -> Any:
+        assert self.batch
+        return channel.stream_stream(self.path + "Stream", _serialize, self.batch[1].FromString)
+
+
+def _serialize(message: Message) -> bytes:
+    return message.SerializeToString()
+
+
+DELIVER = Rpc(
+    "intake",
+    "IntakeService",
+    intake_pb2.DeliverResponse,
+    (intake_pb2.DeliverStreamRequest, intake_pb2.DeliverStreamResponse),
+)
+GET_EVENT = Rpc("intake", "EventService", events_pb2.GetEventResponse)
+WAIT_EXECUTION = Rpc(
+    "scheduler",
+    "ExecutionService",
+    executions_pb2.WaitExecutionResponse,
+    (executions_pb2.WaitExecutionStreamRequest, executions_pb2.WaitExecutionStreamResponse),
+)
+GET_EXECUTION = Rpc("scheduler", "ExecutionService", executions_pb2.GetExecutionResponse)
+GET_OUTPUT = Rpc("scheduler", "ExecutionService", executions_pb2.GetOutputResponse)
+LIST_EXECUTIONS = Rpc("scheduler", "ExecutionService", executions_pb2.ListExecutionsResponse)
+COUNT_EXECUTIONS = Rpc("scheduler", "ExecutionService", executions_pb2.CountExecutionsResponse)
+GET_DEPLOYMENT = Rpc("scheduler", "DeploymentService", deployments_pb2.GetDeploymentResponse)
+LIST_DEPLOYMENTS = Rpc("scheduler", "DeploymentService", deployments_pb2.ListDeploymentsResponse)

@@ -1,0 +1,29 @@
+"""The rules for names and ids."""
+
+import os
+import re
+import time
+
+from headrace.errors import InvalidArgument
+
+_NAME = re.compile(r"\w[\w.-]{0,127}")
+_ID = re.compile(r"[0-9a-f]{32}")
+
+
+def check_name(name: str, what: str) -> str:
+    """Return the name of a workflow, step or source, if it is fit for URLs, queues and terminals."""
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise InvalidArgument(
+            f"{name!r:.200} cannot name a {what}; use 1 to 128 letters, digits, '_', '-' and '.', "
+            "starting with neither '-' nor '.'"
+        )
+    return name
+
+
+def new_id() -> str:
+    """An id that sorts by time, so that inserts land at the end of an index."""
+    return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None

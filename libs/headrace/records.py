@@ -1,0 +1,128 @@
+"""What the clients return, and what a step sees of its event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from headrace import values
+from headrace.statuses import ExecutionStatus, Reason, StepStatus, TaskStatus, WaitKind, WorkflowStatus
+
+
+@dataclass(slots=True)
+class Receipt:
+    """Proof that a delivery is stored. A repeated key gets the first receipt, marked `duplicate`."""
+
+    event_id: str
+    execution_ids: list[str]
+    duplicate: bool
+
+
+@dataclass(slots=True)
+class Event:
+    """An accepted delivery. Header names are in lower case."""
+
+    id: str
+    source: str
+    key: str
+    headers: Mapping[str, str]
+    body: bytes = field(repr=False)
+    received_at: datetime
+    execution_ids: list[str]
+
+    def json(self) -> Any:
+        """The body, parsed. Raises `InvalidArgument` if it is not JSON."""
+        return values.decode(self.body, "the event's body")
+
+
+@dataclass(slots=True)
+class Failure:
+    """What went wrong in a task or an execution."""
+
+    type: str
+    message: str
+    traceback: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(slots=True)
+class Task:
+    """One attempt at one step."""
+
+    number: int
+    attempt: int
+    status: TaskStatus
+    error: Failure | None
+    worker: str | None
+    build: str | None
+    scheduled_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(slots=True)
+class Step:
+    """What one step has done in one execution. `status` is None until it first runs."""
+
+    name: str
+    status: StepStatus | None
+    output: Any
+    tasks: list[Task]
+
+
+@dataclass(slots=True)
+class StatusChange:
+    status: ExecutionStatus
+    at: datetime
+    cause: str
+    actor: str
+
+
+@dataclass(slots=True)
+class Wait:
+    """Something that a live execution waits for."""
+
+    kind: WaitKind
+    step: str | None
+    since: datetime
+    until: datetime | None
+    description: str
+
+    def __str__(self) -> str:
+        return self.description
+
+
+@dataclass(slots=True)
+class Execution:
+    """One run of a deployment for one event."""
+
+    id: str
+    deployment: str
+    event_id: str
+    key: str
+    version: str | None
+    status: ExecutionStatus
+    reason: Reason | None
+    workflow_status: WorkflowStatus
+    output: Any
+    error: Failure | None
+    failed_step: str | None
+    waiting_on: list[Wait]
+    created_at: datetime
+    ended_at: datetime | None
+    steps: dict[str, Step] = field(repr=False)
+    history: list[StatusChange] = field(repr=False)
+
+
+@dataclass(slots=True)
+class Deployment:
+    """A workflow bound to a source. `version` and `steps` are what new executions take."""
+
+    name: str
+    source: str
+    version: str
+    steps: list[str]
+    workers: int
+    created_at: datetime

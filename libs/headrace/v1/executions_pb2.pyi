@@ -1,0 +1,258 @@
+import datetime
+
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from headrace.v1 import errors_pb2 as _errors_pb2
+from headrace.v1 import statuses_pb2 as _statuses_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    WAIT_KIND_UNSPECIFIED: _ClassVar[WaitKind]
+    WAIT_KIND_WORKER: _ClassVar[WaitKind]
+    WAIT_KIND_REPORT: _ClassVar[WaitKind]
+    WAIT_KIND_TIMER: _ClassVar[WaitKind]
+WAIT_KIND_UNSPECIFIED: WaitKind
+WAIT_KIND_WORKER: WaitKind
+WAIT_KIND_REPORT: WaitKind
+WAIT_KIND_TIMER: WaitKind
+
+class Execution(_message.Message):
+    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
+    EVENT_ID_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    WORKFLOW_STATUS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    FAILED_STEP_FIELD_NUMBER: _ClassVar[int]
+    WAITING_ON_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    deployment: str
+    event_id: str
+    key: str
+    version: str
+    status: _statuses_pb2.ExecutionStatus
+    reason: _statuses_pb2.Reason
+    workflow_status: _statuses_pb2.WorkflowStatus
+    output: Output
+    error: _errors_pb2.Failure
+    failed_step: str
+    waiting_on: _containers.RepeatedCompositeFieldContainer[Wait]
+    created_at: _timestamp_pb2.Timestamp
+    ended_at: _timestamp_pb2.Timestamp
+    steps: _containers.RepeatedCompositeFieldContainer[StepRecord]
+    history: _containers.RepeatedCompositeFieldContainer[StatusChange]
+    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ...) -> None: ...
+
+class Output(_message.Message):
+    __slots__ = ("step", "task", "data", "size")
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    step: str
+    task: int
+    data: bytes
+    size: int
+    def __init__(self, step: _Optional[str] = ..., task: _Optional[int] = ..., data: _Optional[bytes] = ..., size: _Optional[int] = ...) -> None: ...
+
+class Wait(_message.Message):
+    __slots__ = ("kind", "step", "since", "until", "description")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    kind: WaitKind
+    step: str
+    since: _timestamp_pb2.Timestamp
+    until: _timestamp_pb2.Timestamp
+    description: str
+    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., step: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., description: _Optional[str] = ...) -> None: ...
+
+class StepRecord(_message.Message):
+    __slots__ = ("name", "status", "output", "tasks")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    status: _statuses_pb2.StepStatus
+    output: Output
+    tasks: _containers.RepeatedCompositeFieldContainer[TaskRecord]
+    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.StepStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., tasks: _Optional[_Iterable[_Union[TaskRecord, _Mapping]]] = ...) -> None: ...
+
+class TaskRecord(_message.Message):
+    __slots__ = ("number", "attempt", "status", "error", "worker", "build", "scheduled_at", "started_at", "ended_at")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
+    BUILD_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULED_AT_FIELD_NUMBER: _ClassVar[int]
+    STARTED_AT_FIELD_NUMBER: _ClassVar[int]
+    ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    attempt: int
+    status: _statuses_pb2.TaskStatus
+    error: _errors_pb2.Failure
+    worker: str
+    build: str
+    scheduled_at: _timestamp_pb2.Timestamp
+    started_at: _timestamp_pb2.Timestamp
+    ended_at: _timestamp_pb2.Timestamp
+    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[int] = ..., status: _Optional[_Union[_statuses_pb2.TaskStatus, str]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., worker: _Optional[str] = ..., build: _Optional[str] = ..., scheduled_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class StatusChange(_message.Message):
+    __slots__ = ("status", "at", "cause", "actor")
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    AT_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    status: _statuses_pb2.ExecutionStatus
+    at: _timestamp_pb2.Timestamp
+    cause: str
+    actor: str
+    def __init__(self, status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., cause: _Optional[str] = ..., actor: _Optional[str] = ...) -> None: ...
+
+class ExecutionFilter(_message.Message):
+    __slots__ = ("deployment", "statuses", "reasons", "workflow_statuses", "since", "until", "key", "failed_step", "version", "build")
+    DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    WORKFLOW_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    FAILED_STEP_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    BUILD_FIELD_NUMBER: _ClassVar[int]
+    deployment: str
+    statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.ExecutionStatus]
+    reasons: _containers.RepeatedScalarFieldContainer[_statuses_pb2.Reason]
+    workflow_statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.WorkflowStatus]
+    since: _timestamp_pb2.Timestamp
+    until: _timestamp_pb2.Timestamp
+    key: str
+    failed_step: str
+    version: str
+    build: str
+    def __init__(self, deployment: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ..., reasons: _Optional[_Iterable[_Union[_statuses_pb2.Reason, str]]] = ..., workflow_statuses: _Optional[_Iterable[_Union[_statuses_pb2.WorkflowStatus, str]]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., key: _Optional[str] = ..., failed_step: _Optional[str] = ..., version: _Optional[str] = ..., build: _Optional[str] = ...) -> None: ...
+
+class GetExecutionRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class GetExecutionResponse(_message.Message):
+    __slots__ = ("execution",)
+    EXECUTION_FIELD_NUMBER: _ClassVar[int]
+    execution: Execution
+    def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
+
+class GetOutputRequest(_message.Message):
+    __slots__ = ("execution_id", "task")
+    EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    execution_id: str
+    task: int
+    def __init__(self, execution_id: _Optional[str] = ..., task: _Optional[int] = ...) -> None: ...
+
+class GetOutputResponse(_message.Message):
+    __slots__ = ("data",)
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    def __init__(self, data: _Optional[bytes] = ...) -> None: ...
+
+class ListExecutionsRequest(_message.Message):
+    __slots__ = ("filter", "page_size", "page_token", "details")
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
+    filter: ExecutionFilter
+    page_size: int
+    page_token: str
+    details: bool
+    def __init__(self, filter: _Optional[_Union[ExecutionFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., details: _Optional[bool] = ...) -> None: ...
+
+class ListExecutionsResponse(_message.Message):
+    __slots__ = ("executions", "next_page_token")
+    EXECUTIONS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    executions: _containers.RepeatedCompositeFieldContainer[Execution]
+    next_page_token: str
+    def __init__(self, executions: _Optional[_Iterable[_Union[Execution, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class CountExecutionsRequest(_message.Message):
+    __slots__ = ("filter",)
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    filter: ExecutionFilter
+    def __init__(self, filter: _Optional[_Union[ExecutionFilter, _Mapping]] = ...) -> None: ...
+
+class CountExecutionsResponse(_message.Message):
+    __slots__ = ("count",)
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    def __init__(self, count: _Optional[int] = ...) -> None: ...
+
+class WaitExecutionRequest(_message.Message):
+    __slots__ = ("id", "statuses")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.ExecutionStatus]
+    def __init__(self, id: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ...) -> None: ...
+
+class WaitExecutionResponse(_message.Message):
+    __slots__ = ("status", "output")
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    status: _statuses_pb2.ExecutionStatus
+    output: bytes
+    def __init__(self, status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., output: _Optional[bytes] = ...) -> None: ...
+
+class WaitExecutionStreamRequest(_message.Message):
+    __slots__ = ("calls",)
+    class Call(_message.Message):
+        __slots__ = ("id", "request")
+        ID_FIELD_NUMBER: _ClassVar[int]
+        REQUEST_FIELD_NUMBER: _ClassVar[int]
+        id: int
+        request: WaitExecutionRequest
+        def __init__(self, id: _Optional[int] = ..., request: _Optional[_Union[WaitExecutionRequest, _Mapping]] = ...) -> None: ...
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    calls: _containers.RepeatedCompositeFieldContainer[WaitExecutionStreamRequest.Call]
+    def __init__(self, calls: _Optional[_Iterable[_Union[WaitExecutionStreamRequest.Call, _Mapping]]] = ...) -> None: ...
+
+class WaitExecutionStreamResponse(_message.Message):
+    __slots__ = ("answers",)
+    class Answer(_message.Message):
+        __slots__ = ("id", "response", "refusal")
+        ID_FIELD_NUMBER: _ClassVar[int]
+        RESPONSE_FIELD_NUMBER: _ClassVar[int]
+        REFUSAL_FIELD_NUMBER: _ClassVar[int]
+        id: int
+        response: WaitExecutionResponse
+        refusal: _errors_pb2.Refusal
+        def __init__(self, id: _Optional[int] = ..., response: _Optional[_Union[WaitExecutionResponse, _Mapping]] = ..., refusal: _Optional[_Union[_errors_pb2.Refusal, _Mapping]] = ...) -> None: ...
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    answers: _containers.RepeatedCompositeFieldContainer[WaitExecutionStreamResponse.Answer]
+    def __init__(self, answers: _Optional[_Iterable[_Union[WaitExecutionStreamResponse.Answer, _Mapping]]] = ...) -> None: ...

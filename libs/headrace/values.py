@@ -1,0 +1,60 @@
+"""Users' values to JSON bytes and back."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from headrace.errors import InvalidArgument, LimitExceeded
+
+# The standard library's codec keeps integers of any width and lone surrogates; faster ones refuse them.
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def encode(value: object, what: str) -> bytes:
+    try:
+        text = _ENCODER.encode(msgspec.to_builtins(value, enc_hook=_from_model))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidArgument(
+            f"{what} cannot be encoded as JSON: {error}; use dicts, lists, text, finite numbers, "
+            "dataclasses, datetimes, UUIDs, decimals or Pydantic models"
+        ) from None
+    # The escape that Python writes for a lone surrogate is also JSON's.
+    return text.encode("utf-8", "backslashreplace")
+
+
+def decode(data: bytes, what: str) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgument(f"{what} is not JSON: {error}") from None
+
+
+def encodable(text: str) -> str:
+    """The text with lone surrogates spelled out, since protobuf takes only valid UTF-8."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def clipped(text: str, most: int) -> str:
+    """The text, less its middle if it is long. Both ends of an error tell the most."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} [{len(text) - most:,} characters cut] {text[-most // 2 :]}"
+
+
+def clipped_failure(kind: str, message: str, traceback: str) -> tuple[str, str, str]:
+    return clipped(kind, 200), clipped(message, 4000), clipped(traceback, 16_000)
+
+
+def check_output_size(output: bytes, limit: int) -> None:
+    if len(output) > limit:
+        advice = (
+            "store the data elsewhere and return a reference, or raise HEADRACE_OUTPUT_LIMIT on the scheduler"
+        )
+        raise LimitExceeded.of("the step's output", len(output), limit, advice)
+
+
+def _from_model(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    raise TypeError(f"it holds an object of type {type(value).__name__}")

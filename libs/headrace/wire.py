@@ -1,0 +1,142 @@
+"""How statuses, errors and events travel over gRPC. Shared by the clients and the services."""
+
+from collections.abc import Iterable
+from datetime import UTC
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+from grpc_status import rpc_status
+
+from headrace import errors
+from headrace.records import Event
+from headrace.statuses import ExecutionStatus, Reason, StepStatus, TaskStatus, WaitKind, WorkflowStatus
+from headrace.v1 import errors_pb2, events_pb2, executions_pb2, statuses_pb2
+from headrace.values import clipped, encodable
+
+DEFAULT_ADDRESS = "127.0.0.1:7440"
+# A message of a stream is cut once it has this many bytes, to stay under gRPC's default cap of 4 MiB.
+MESSAGE_BYTES = 1 << 20
+# The longest that the scheduler holds a wait before it answers with the status so far.
+WAIT_SECONDS = 20.0
+
+KEEPALIVE_OPTIONS = [
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+CHANNEL_OPTIONS = [
+    *KEEPALIVE_OPTIONS,
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+    # Otherwise http_proxy would capture even loopback connections.
+    ("grpc.enable_http_proxy", 0),
+]
+
+_E = TypeVar("_E", bound=StrEnum)
+
+
+class Words(Generic[_E]):
+    """Pairs a StrEnum with the protobuf enum of the same words."""
+
+    def __init__(self, words: type[_E], numbers: Any, what: str) -> None:
+        prefix = numbers.Name(0).removesuffix("UNSPECIFIED")
+        self.number: dict[str | None, Any] = {word: numbers.Value(prefix + word) for word in words}
+        self.word: dict[int, _E] = {self.number[word]: word for word in words}
+        self.number[None] = 0
+        self._what = what
+
+    def numbers(self, given: str | Iterable[str] | None) -> list[Any]:
+        """Read one word or several, in any letter case."""
+        return [self._read(text) for text in ([given] if isinstance(given, str) else given or ())]
+
+    def words(self, numbers: Iterable[int]) -> list[_E]:
+        try:
+            return [self.word[number] for number in numbers]
+        except KeyError as error:
+            raise errors.InvalidArgument(f"{error} is not the number of {self._what}") from None
+
+    def _read(self, text: str) -> Any:
+        word = str(text).strip().upper().replace("-", "_").replace("CANCELED", "CANCELLED")
+        if word not in self.number:
+            raise errors.InvalidArgument(
+                f"{text!r} is not {self._what}; use one of {', '.join(self.word.values())}"
+            )
+        return self.number[word]
+
+
+STATUSES = Words(ExecutionStatus, statuses_pb2.ExecutionStatus, "a status")
+REASONS = Words(Reason, statuses_pb2.Reason, "a reason")
+WORKFLOW_STATUSES = Words(WorkflowStatus, statuses_pb2.WorkflowStatus, "a workflow status")
+STEP_STATUSES = Words(StepStatus, statuses_pb2.StepStatus, "a step status")
+TASK_STATUSES = Words(TaskStatus, statuses_pb2.TaskStatus, "a task status")
+WAIT_KINDS = Words(WaitKind, executions_pb2.WaitKind, "a kind of wait")
+
+# Subclasses come before their bases.
+_REFUSALS: dict[str, tuple[type[errors.HeadraceError], grpc.StatusCode]] = {
+    "NOT_FOUND": (errors.NotFound, grpc.StatusCode.NOT_FOUND),
+    "INVALID_STATE": (errors.InvalidState, grpc.StatusCode.FAILED_PRECONDITION),
+    "LIMIT_EXCEEDED": (errors.LimitExceeded, grpc.StatusCode.INVALID_ARGUMENT),
+    "INVALID_ARGUMENT": (errors.InvalidArgument, grpc.StatusCode.INVALID_ARGUMENT),
+    "OVERLOADED": (errors.Overloaded, grpc.StatusCode.RESOURCE_EXHAUSTED),
+    "UNAVAILABLE": (errors.Unavailable, grpc.StatusCode.UNAVAILABLE),
+    "INTERNAL": (errors.HeadraceError, grpc.StatusCode.INTERNAL),
+}
+
+
+def refusal_of(error: errors.HeadraceError) -> errors_pb2.Refusal:
+    reason = next(reason for reason, (kind, _) in _REFUSALS.items() if isinstance(error, kind))
+    return errors_pb2.Refusal(reason=reason, message=clipped(encodable(str(error)), 500))
+
+
+def status_of(error: errors.HeadraceError) -> grpc.Status:
+    refusal = refusal_of(error)
+    status = status_pb2.Status(code=_REFUSALS[refusal.reason][1].value[0], message=refusal.message)
+    status.details.add().Pack(error_details_pb2.ErrorInfo(domain="headrace", reason=refusal.reason))
+    return rpc_status.to_status(status)
+
+
+def error_of_refusal(reason: str, message: str) -> errors.HeadraceError:
+    return _REFUSALS.get(reason, _REFUSALS["INTERNAL"])[0](message)
+
+
+def error_of_call(call: Any, service: str, address: str) -> errors.HeadraceError:
+    """The error that a failed call to `service` ("intake" or "scheduler") stands for."""
+    code, details = call.code(), call.details()
+    if status := rpc_status.from_call(call):
+        info = error_details_pb2.ErrorInfo()
+        if any(detail.Unpack(info) for detail in status.details):
+            return error_of_refusal(info.reason, details)
+    setting = f"HEADRACE_{service.upper()}_ADDRESS"
+    match code:
+        case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
+            return errors.Unavailable(
+                f"cannot reach the {service} at {address}; start it (or `headrace dev`), "
+                f"or set {setting} ({details})"
+            )
+        case grpc.StatusCode.DEADLINE_EXCEEDED:
+            return errors.DeadlineExceeded(f"the {service} at {address} did not answer in time")
+        case grpc.StatusCode.UNIMPLEMENTED:
+            return errors.InvalidState(f"what listens at {address} is not the {service}; set {setting}")
+        case grpc.StatusCode.RESOURCE_EXHAUSTED:
+            return errors.LimitExceeded(f"the request is too large for the {service}; send less ({details})")
+    for kind, its_code in reversed(_REFUSALS.values()):
+        if code == its_code:
+            return kind(details)
+    return errors.HeadraceError(f"the {service} at {address} answered {code.name}: {details}")
+
+
+def event_of(message: events_pb2.Event) -> Event:
+    return Event(
+        message.id,
+        message.source,
+        message.key,
+        dict(message.headers) if message.headers else {},
+        message.body,
+        message.received_at.ToDatetime(UTC),
+        message.execution_ids[:],
+    )
