@@ -1,0 +1,32 @@
+"""The command that squares an execution with what a newly connected worker really holds."""
+
+from collections.abc import Container
+
+from msgspec import Struct
+
+from headrace_lifecycle.claims import requeue
+from headrace_lifecycle.decision import Decision
+from headrace_lifecycle.reports import lose
+
+
+class Reconcile(Struct, frozen=True, gc=False):
+    worker: str
+    held: Container[str]
+    restarted: bool
+    """It is a new process under an old name, so what it lacks may have been started."""
+
+    def apply(self, decision: Decision) -> None:
+        for task in list(decision.state.tasks.values()):
+            claim = task.claim
+            if (
+                decision.state.reason
+                or claim is None
+                or claim.worker != self.worker
+                or claim.token in self.held
+            ):
+                continue
+            if self.restarted:
+                lose(decision, task, f"worker {self.worker} was restarted")
+            else:
+                # The claim was committed and never arrived.
+                requeue(decision, task)
