@@ -1,0 +1,134 @@
+"""Notices between services. They are hints: a service also polls, so a lost one only costs time."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from google.protobuf.message import DecodeError
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from headrace.errors import SetupError
+from headrace.v1.notices_pb2 import Notice
+from headrace_runtime.logs import Trouble
+
+WORK = "headrace.work"
+CATALOG = "headrace.catalog"
+
+Listener = Callable[[Notice], None]
+
+
+class Bus(ABC):
+    """One service's end of the bus. It does not hear itself."""
+
+    connected = True
+
+    def __init__(self) -> None:
+        self._listeners: dict[str, list[Listener]] = defaultdict(list)
+
+    @property
+    def poll_interval(self) -> float:
+        """How often to look at the database for what notices would have told."""
+        return 1.0 if self.connected else 0.1
+
+    def subscribe(self, subject: str, listener: Listener) -> None:
+        """Call while the service is being made, before the bus connects."""
+        self._listeners[subject].append(listener)
+
+    @abstractmethod
+    def publish(self, subject: str, notice: Notice) -> None: ...
+
+    def _tell(self, subject: str, notice: Notice) -> None:
+        for listener in self._listeners[subject]:
+            listener(notice)
+
+
+class LocalBus(Bus):
+    """The bus between services in one process. It joins the list of ends that it is given."""
+
+    def __init__(self, ends: list[Bus]) -> None:
+        super().__init__()
+        self._ends = ends
+        ends.append(self)
+
+    def publish(self, subject: str, notice: Notice) -> None:
+        for end in self._ends:
+            if end is not self:
+                end._tell(subject, notice)
+
+
+class NatsBus(Bus):
+    """The bus between processes."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self.connected = False
+        self._servers = [server.strip() for server in url.split(",")]
+        try:
+            parts = [urlsplit(server if "://" in server else f"nats://{server}") for server in self._servers]
+            if not all(part.hostname and part.scheme in ("nats", "tls") for part in parts):
+                raise ValueError
+            self._where = ", ".join(f"{part.hostname}:{part.port or 4222}" for part in parts)
+        except ValueError:
+            raise SetupError("HEADRACE_NATS_URL is malformed; it should look like nats://HOST:4222") from None
+        self._servers = [part.geturl() for part in parts]
+        self._outbox: asyncio.Queue[tuple[str, bytes] | None] = asyncio.Queue()
+        self._trouble = Trouble("NATS is back")
+
+    def publish(self, subject: str, notice: Notice) -> None:
+        if self.connected and self._outbox.qsize() < 1000:
+            self._outbox.put_nowait((subject, notice.SerializeToString()))
+
+    async def run(self) -> None:
+        """Stay connected until cancelled."""
+        # nats-py closes for good after most server errors, so every reconnection is made here.
+        while True:
+            client = Client()
+            try:
+                await self._connect(client)
+                self.connected = True
+                self._trouble.set(None)
+                while (message := await self._outbox.get()) is not None:
+                    await client.publish(*message)
+                cause = "the connection closed"
+            except Exception as error:
+                cause = str(error) or type(error).__name__
+            finally:
+                self.connected = False
+                with suppress(Exception):
+                    await asyncio.wait_for(client.close(), 1)
+            self._trouble.set(
+                f"cannot reach NATS at {self._where} ({cause}); work goes on more slowly, by polling. "
+                "Start nats-server, or set HEADRACE_NATS_URL"
+            )
+            await asyncio.sleep(0.5)
+
+    async def _connect(self, client: Client) -> None:
+        outbox = self._outbox = asyncio.Queue()
+
+        async def closed() -> None:
+            outbox.put_nowait(None)
+
+        async def ignore(_: Exception) -> None:
+            pass
+
+        await client.connect(
+            self._servers,
+            allow_reconnect=False,
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+            no_echo=True,
+            ping_interval=5,
+            closed_cb=closed,
+            error_cb=ignore,
+        )
+        for subject in list(self._listeners):
+            await client.subscribe(subject, cb=self._receive, pending_msgs_limit=1000)
+        await client.flush()
+
+    async def _receive(self, message: Msg) -> None:
+        with suppress(DecodeError):
+            self._tell(message.subject, Notice.FromString(message.data))

@@ -1,0 +1,34 @@
+"""What a service is, to the process that runs it."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+import grpc
+from aiohttp import web
+
+
+class Service(ABC):
+    def __init__(self) -> None:
+        self.stopping = asyncio.Event()
+
+    def mount(self, server: grpc.aio.Server, app: web.Application) -> list[str]:
+        """Add its handlers, and return the names of its gRPC services."""
+        return []
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Work until `stopping` is set; then finish what is in hand, and return."""
+
+    @abstractmethod
+    def unready(self) -> str | None:
+        """Why it cannot do its job just now, if it cannot."""
+
+
+async def wait_for(event: asyncio.Event, seconds: float | None) -> bool:
+    """Wait for an event or a time, whichever comes first. Returns whether the event is set."""
+    if not event.is_set():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()
+    return event.is_set()

@@ -1,0 +1,131 @@
+"""Running services in a process: their ports, health checks and orderly stop."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import grpc
+from aiohttp import web
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from headrace import wire
+from headrace.errors import SetupError
+from headrace_runtime.service import Service, wait_for
+from headrace_runtime.settings import Settings
+
+_GRACE_SECONDS = 5
+
+
+class Host:
+    """The two ports of a process, and the services behind them."""
+
+    def __init__(self, settings: Settings, grpc_port: int, http_port: int) -> None:
+        """Takes the ports at once. Settings win over the default ports given here."""
+        host = _loopback(settings.host)
+        self._settings = settings
+        self._http = _listen(
+            host, http_port if settings.http_port is None else settings.http_port, "--http-port"
+        )
+        self._grpc = _listen(
+            host, grpc_port if settings.grpc_port is None else settings.grpc_port, "--grpc-port"
+        )
+        self.http_address, self.grpc_address = _address(self._http), _address(self._grpc)
+        self.stopping = asyncio.Event()
+        self._services: Sequence[Service] = ()
+        self._health = health.aio.HealthServicer()
+
+    def unready(self) -> str | None:
+        if self.stopping.is_set():
+            return "stopping"
+        return next(filter(None, (service.unready() for service in self._services)), None)
+
+    async def until_ready(self) -> None:
+        while self.unready():
+            await asyncio.sleep(0.005)
+
+    async def run(self, services: Sequence[Service]) -> None:
+        """Serve until `stopping` is set, then stop the services one by one, in the order given."""
+        self._services = services
+        async with self._serving() as names, asyncio.TaskGroup() as group:
+            running = [group.create_task(service.run()) for service in services]
+            while True:
+                unready = self.unready()
+                status = health_pb2.HealthCheckResponse.ServingStatus.Value(
+                    "NOT_SERVING" if unready else "SERVING"
+                )
+                for name in ("", *names):
+                    await self._health.set(name, status)
+                if self.stopping.is_set():
+                    break
+                await wait_for(self.stopping, 0.05 if unready else 1)
+            for service, task in zip(services, running, strict=True):
+                service.stopping.set()
+                await task
+
+    @asynccontextmanager
+    async def _serving(self) -> AsyncIterator[list[str]]:
+        # Twice the limit, so that most requests over it get Headrace's own message and not gRPC's.
+        largest = 2 * max(self._settings.body_limit, self._settings.output_limit) + 4 * wire.MESSAGE_BYTES
+        server = grpc.aio.server(
+            options=[
+                *wire.KEEPALIVE_OPTIONS,
+                ("grpc.http2.min_ping_interval_without_data_ms", 5000),
+                ("grpc.keepalive_permit_without_calls", 1),
+                ("grpc.so_reuseport", 0),
+                ("grpc.max_receive_message_length", largest),
+            ]
+        )
+        app = web.Application()
+        app.add_routes([web.get("/healthz", self._healthz), web.get("/readyz", self._readyz)])
+        names = [name for service in self._services for name in service.mount(server, app)]
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        async with AsyncExitStack() as stack:
+            # gRPC cannot adopt a socket, so this one only held the port.
+            self._grpc.close()
+            server.add_insecure_port(self.grpc_address)
+            await server.start()
+            stack.push_async_callback(server.stop, _GRACE_SECONDS)
+            runner = web.AppRunner(app, access_log=None, shutdown_timeout=_GRACE_SECONDS)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            await web.SockSite(runner, self._http, backlog=1024).start()
+            yield names
+
+    async def _healthz(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def _readyz(self, _: web.Request) -> web.Response:
+        problem = self.unready()
+        return web.Response(status=503 if problem else 200, text=f"{problem or 'ready'}\n")
+
+
+def _loopback(host: str) -> str:
+    try:
+        address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
+        if address.is_loopback:
+            return str(address)
+    except ValueError:
+        pass
+    raise SetupError(
+        f"{host!r} is not a loopback address, and Headrace does not check who is calling; "
+        "use --host 127.0.0.1, behind a proxy that does"
+    )
+
+
+def _listen(host: str, port: int, flag: str) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (")[0].lower()
+        raise SetupError(
+            f"cannot listen on port {port} of {host}: {cause}; stop what is using it, or choose another with {flag}"
+        ) from None
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,44 @@
+"""Settings of the services. Each has a HEADRACE_* variable, and a flag wins over it."""
+
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from headrace.durations import parse_duration
+from headrace.errors import SetupError
+
+_MIB = 1 << 20
+Period = Annotated[timedelta, BeforeValidator(lambda value: parse_duration(value, "it"))]
+Port = Annotated[int, Field(ge=0, le=65535)]
+Size = Annotated[ByteSize, Field(gt=0, le=500 * _MIB)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HEADRACE_", env_ignore_empty=True)
+
+    host: str = "127.0.0.1"
+    grpc_port: Port | None = None
+    http_port: Port | None = None
+    database_url: SecretStr | None = None
+    prepared_statements: bool = True
+    nats_url: SecretStr = SecretStr("nats://127.0.0.1:4222")
+    body_limit: Size = ByteSize(25 * _MIB)
+    output_limit: Size = ByteSize(2 * _MIB)
+    execution_retention: Period = timedelta(days=90)
+    retention_interval: Annotated[Period, Field(gt=timedelta(0))] = timedelta(minutes=1)
+    concurrency: Annotated[int, Field(ge=1, le=1_000_000)] = 256
+    build: str = ""
+
+    @classmethod
+    def load(cls, **flags: Any) -> "Settings":
+        """Flags that are None were not given."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        try:
+            return cls(**given)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            name = str(error["loc"][0])
+            label = f"--{name.replace('_', '-')}" if name in given else f"HEADRACE_{name.upper()}"
+            raise SetupError(f"{label} is wrong: {error['msg'].removeprefix('Value error, ')}") from None

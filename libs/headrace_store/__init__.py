@@ -1,0 +1,1 @@
+"""The record: tables, migrations, and queries by operation, on PostgreSQL or SQLite."""

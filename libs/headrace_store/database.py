@@ -1,0 +1,114 @@
+"""What the two engines have in common.
+
+Queries are written in SQLAlchemy Core, compiled once, and run straight on the driver.
+An engine that cannot be reached raises `Unavailable`; then a write's outcome is unknown.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from sqlalchemy import Boolean, ColumnElement, Dialect, bindparam
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.elements import ClauseElement
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import NullType
+
+from headrace_store.bulk import Batch
+
+Row = tuple[Any, ...]
+
+
+class Query:
+    def __init__(self, statement: ClauseElement) -> None:
+        self._statement = statement
+        self._compiled: dict[str, tuple[str, list[tuple[str, Any]]]] = {}
+
+    def bind(self, dialect: Dialect, given: dict[str, Any]) -> tuple[str, list[Any]]:
+        """The SQL and its positional arguments."""
+        if dialect.name not in self._compiled:
+            compiled = self._statement.compile(dialect=dialect)
+            assert isinstance(compiled, SQLCompiler)
+            names = compiled.positiontup or []
+            self._compiled[dialect.name] = (
+                str(compiled),
+                [(name, compiled.binds[name].value) for name in names],
+            )
+        sql, slots = self._compiled[dialect.name]
+        return sql, [given.get(name, default) for name, default in slots]
+
+
+class OneOf(FunctionElement[bool]):
+    """`column IN (a list of text)`, as one parameter, so that the SQL is the same for any length."""
+
+    type = Boolean()
+    inherit_cache = False
+
+    def __init__(self, column: ColumnElement[Any], name: str, values: Sequence[str] = ()) -> None:
+        super().__init__(column, bindparam(name, list(values), type_=NullType()))
+
+
+@compiles(OneOf, "postgresql")
+def _one_of_array(element: OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    return "({} = ANY({}::text[]))".format(*(compiler.process(part, **options) for part in element.clauses))
+
+
+@compiles(OneOf, "sqlite")
+def _one_of_json(element: OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(part, **options) for part in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+def one_of(column: ColumnElement[Any], name: str, values: Sequence[str] = ()) -> ColumnElement[bool]:
+    # As a comparison, it is not given the "= 1" that would hide it from SQLite's indexes.
+    return OneOf(column, name, values).as_comparison(1, 2)
+
+
+class Connection(ABC):
+    @abstractmethod
+    async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
+        """Run any statement, and return its rows if it has some."""
+
+    @abstractmethod
+    async def write(self, batch: Batch) -> set[str]:
+        """Write a batch, all or nothing. Returns the ids that its guard accepted."""
+
+
+class Database(Connection):
+    """Its own `fetch` and `write` each commit by themselves."""
+
+    where: str
+    """Where it is, with no password."""
+    outage: str | None = None
+    """Why the last `ping` failed, if it did."""
+    _clock_offset = 0
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Connect and check the schema, or raise `SetupError`."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    def migrate(self) -> str | None:
+        """Bring the schema up to date. Returns the revision that it had."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        """For statements that go by an index, and for writes."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractAsyncContextManager[Connection]:
+        """For reads that must agree with each other, or may be slow. They never hold up the rest."""
+
+    @abstractmethod
+    async def ping(self) -> None:
+        """Set `outage`, and set the clock by the database's."""
+
+    def now(self) -> int:
+        """The database's time, in microseconds, so that all replicas agree on deadlines."""
+        return time.time_ns() // 1000 + self._clock_offset

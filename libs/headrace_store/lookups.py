@@ -1,0 +1,108 @@
+"""Reading executions, for people and for waiting callers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, case, exists, false, func, or_, select
+
+from headrace_store.database import Connection, Query, Row, one_of
+from headrace_store.tables import events, executions, history, tasks
+from headrace_store.transitions import STATE_COLUMNS
+
+INLINE_OUTPUT = 32 * 1024
+
+_e, _t = executions.c, tasks.c
+_size = func.length(_t.output)
+_small_output = case((_size <= INLINE_OUTPUT, _t.output))
+_key = select(events.c.key).where(events.c.id == _e.event_id).scalar_subquery()
+_SUMMARY = select(*STATE_COLUMNS, _e.event_id, _key, _e.first_status, _e.ended_at)
+
+SUMMARY = Query(_SUMMARY.where(_e.id == bindparam("id")))
+TASKS = Query(
+    select(*(column for column in _t if column is not _t.output), _size, _small_output)
+    .where(one_of(_t.execution_id, "ids"))
+    .order_by(_t.execution_id, _t.number)
+)
+HISTORY = Query(
+    select(history)
+    .where(one_of(history.c.execution_id, "ids"))
+    .order_by(history.c.execution_id, history.c.number)
+)
+OUTCOMES = Query(
+    select(_e.id, _e.status, _e.result_task, _small_output)
+    .outerjoin(tasks, (_t.execution_id == _e.id) & (_t.number == _e.result_task))
+    .where(one_of(_e.id, "ids"))
+)
+_OUTPUT = Query(select(_t.output).where(_t.execution_id == bindparam("id"), _t.number == bindparam("task")))
+_BODY = Query(
+    select(events.c.body).join(executions, _e.event_id == events.c.id).where(_e.id == bindparam("id"))
+)
+_IDS_BY_KEY = Query(select(events.c.execution_ids).where(events.c.key == bindparam("key")))
+
+
+async def output(db: Connection, execution_id: str, task: int) -> bytes | None:
+    rows = await db.fetch(_OUTPUT, id=execution_id, task=task)
+    return rows[0][0] if rows else None
+
+
+async def body(db: Connection, execution_id: str) -> bytes | None:
+    rows = await db.fetch(_BODY, id=execution_id)
+    return rows[0][0] if rows else None
+
+
+@dataclass(slots=True)
+class Filter:
+    """None matches everything."""
+
+    deployment: str | None = None
+    standings: Sequence[tuple[str, Sequence[str] | None]] | None = None
+    """Any of these statuses, each with any of its reasons."""
+    since: int | None = None
+    until: int | None = None
+    key: bytes | None = None
+    failed_step: str | None = None
+    version: str | None = None
+    build: str | None = None
+
+
+async def page(db: Connection, filter: Filter, before_id: str | None, size: int) -> list[Row]:
+    """Rows like SUMMARY's, newest first."""
+    conditions = await _conditions(db, filter)
+    if before_id is not None:
+        conditions.append(_e.id < before_id)
+    return await db.fetch(Query(_SUMMARY.where(*conditions).order_by(_e.id.desc()).limit(size)))
+
+
+async def count(db: Connection, filter: Filter) -> int:
+    conditions = await _conditions(db, filter)
+    [(total,)] = await db.fetch(Query(select(func.count()).select_from(executions).where(*conditions)))
+    return int(total)
+
+
+async def _conditions(db: Connection, filter: Filter) -> list[ColumnElement[bool]]:
+    equal: list[tuple[ColumnElement[Any], str | None]] = [
+        (_e.deployment, filter.deployment),
+        (_e.failed_step, filter.failed_step),
+        (_e.version, filter.version),
+    ]
+    conditions = [column == value for column, value in equal if value is not None]
+    if filter.standings is not None:
+        choices = [
+            _e.status == status
+            if reasons is None
+            else (_e.status == status) & one_of(_e.reason, status, reasons)
+            for status, reasons in filter.standings
+        ]
+        conditions.append(or_(false(), *choices))
+    if filter.since is not None:
+        conditions.append(_e.created_at >= filter.since)
+    if filter.until is not None:
+        conditions.append(_e.created_at < filter.until)
+    if filter.key is not None:
+        ids = [id for (ids,) in await db.fetch(_IDS_BY_KEY, key=filter.key) for id in ids.split()]
+        conditions.append(one_of(_e.id, "ids", ids))
+    if filter.build is not None:
+        had = exists().where(_t.execution_id == _e.id, _t.build == filter.build)
+        conditions.append((_e.build == filter.build) | had)
+    return conditions

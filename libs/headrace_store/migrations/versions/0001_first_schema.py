@@ -1,0 +1,130 @@
+"""The first schema."""
+
+from alembic import op
+from sqlalchemy import BigInteger, CheckConstraint, Column, Index, LargeBinary, Text, text
+
+revision = "0001"
+down_revision = None
+
+Word = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "catalog",
+        Column("id", BigInteger, primary_key=True, autoincrement=False),
+        Column("revision", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "sources",
+        Column("name", Word, primary_key=True),
+        Column("created_at", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "deployments",
+        Column("name", Word, primary_key=True),
+        Column("source", Word, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "workflows",
+        Column("deployment", Word, primary_key=True),
+        Column("version", Word, primary_key=True),
+        Column("created_at", BigInteger, nullable=False),
+        Column("definition", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "workers",
+        Column("stream", Word, primary_key=True),
+        Column("name", Word, nullable=False),
+        Column("live_until", BigInteger, nullable=False),
+        Column("offers", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "events",
+        Column("id", Word, primary_key=True),
+        Column("source", Word, nullable=False),
+        Column("key", LargeBinary, nullable=False),
+        Column("received_at", BigInteger, nullable=False),
+        Column("execution_ids", Word, nullable=False),
+        Column("headers", LargeBinary, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+        Index("events_by_key", "key", "source", unique=True),
+    )
+    op.create_table(
+        "executions",
+        Column("id", Word, primary_key=True),
+        Column("deployment", Word, nullable=False),
+        Column("event_id", Word, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("first_status", Word, nullable=False),
+        Column("revision", BigInteger, nullable=False),
+        Column("status", Word, nullable=False),
+        Column("reason", Word),
+        Column("version", Word),
+        Column("build", Word),
+        Column("failed_step", Word),
+        Column("result_task", BigInteger),
+        Column("ended_at", BigInteger),
+        Column("state", LargeBinary),
+        CheckConstraint(
+            "(status IN ('SUCCEEDED', 'FAILED', 'CANCELLED')) = (ended_at IS NOT NULL)",
+            name="terminal_has_ended",
+        ),
+        Index("executions_by_status", "deployment", "status", "id"),
+        Index(
+            "executions_by_end",
+            "ended_at",
+            postgresql_where=text("ended_at IS NOT NULL"),
+            sqlite_where=text("ended_at IS NOT NULL"),
+        ),
+    )
+    op.create_table(
+        "tasks",
+        Column("execution_id", Word, primary_key=True),
+        Column("number", BigInteger, primary_key=True),
+        Column("step", Word, nullable=False),
+        Column("attempt", BigInteger, nullable=False),
+        Column("status", Word, nullable=False),
+        Column("worker", Word),
+        Column("build", Word),
+        Column("scheduled_at", BigInteger, nullable=False),
+        Column("started_at", BigInteger),
+        Column("ended_at", BigInteger, nullable=False),
+        Column("error", LargeBinary),
+        Column("output", LargeBinary),
+    )
+    op.create_table(
+        "history",
+        Column("execution_id", Word, primary_key=True),
+        Column("number", BigInteger, primary_key=True),
+        Column("status", Word, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        Column("cause", Word, nullable=False),
+        Column("actor", Word, nullable=False),
+    )
+    op.create_table(
+        "jobs",
+        Column("queue", Word, primary_key=True),
+        Column("queued_at", BigInteger, primary_key=True),
+        Column("execution_id", Word, primary_key=True),
+        Column("task", BigInteger, primary_key=True),
+    )
+    op.create_table(
+        "timers",
+        Column("worker", Word, primary_key=True),
+        Column("execution_id", Word, primary_key=True),
+        Column("due_at", BigInteger, nullable=False),
+        Index("timers_by_due", "due_at"),
+    )
+    op.execute("INSERT INTO catalog (id, revision) VALUES (1, 0)")
+    if op.get_bind().dialect.name == "postgresql":
+        # Room on the page lets a step's update skip the indexes.
+        op.execute("ALTER TABLE executions SET (fillfactor = 70)")
+        # These churn far faster than they grow, so they are vacuumed by count and not by share.
+        # Truncating would take a lock that stalls dispatch.
+        for table in ("jobs", "timers", "workers"):
+            op.execute(
+                f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0, "
+                "autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false)"
+            )

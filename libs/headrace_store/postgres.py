@@ -1,0 +1,215 @@
+"""The PostgreSQL engine."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any
+
+import psycopg
+from psycopg.adapt import AdaptersMap, Dumper
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Format
+from psycopg.types.numeric import Int8BinaryDumper
+from psycopg_pool import AsyncConnectionPool
+from sqlalchemy import BigInteger, NullPool, cast, create_engine, extract, func, select
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.exc import DBAPIError
+
+from headrace.errors import SetupError, Unavailable
+from headrace_store import schema
+from headrace_store.bulk import Batch
+from headrace_store.database import Connection, Database, Query, Row
+from headrace_store.postgres_bulk import Array, statement_of, texts
+
+_DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
+_CLOCK = Query(select(cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)))
+_SYNCHRONOUS_COMMIT = Query(select(func.current_setting("synchronous_commit")))
+# A dead peer is noticed in about ten seconds. The URL can override each.
+_CONNECTION_DEFAULTS = {
+    "application_name": "headrace",
+    "client_encoding": "utf8",
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 10_000,
+}
+# A prepared plan outlives the table size that it was made for, and a queue can go from empty to
+# huge in a second. So prepared statements are held to their indexes.
+_PLAN_BY_INDEX = (
+    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; "
+    "SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
+)
+# A frozen process must not keep its row locks.
+_BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+_BEGIN_SNAPSHOT = b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
+_OUTAGES = (
+    psycopg.OperationalError,
+    psycopg.InterfaceError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.ReadOnlySqlTransaction,
+)
+
+
+class _ArrayDumper(Dumper):
+    format = Format.BINARY
+
+    def dump(self, obj: Array) -> bytes:
+        return obj.data
+
+
+_ADAPTERS = AdaptersMap(psycopg.adapters)
+_ADAPTERS.register_dumper(Array, _ArrayDumper)
+# By default an integer's type follows its size, and each mix of types is prepared anew.
+_ADAPTERS.register_dumper(int, Int8BinaryDumper)
+
+
+class _Connection(Connection):
+    def __init__(self, connection: psycopg.AsyncConnection[Row], prepare: bool) -> None:
+        self._connection, self._prepare = connection, prepare
+
+    async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
+        sql, values = query.bind(_DIALECT, arguments)
+        return await self._run(sql, [texts(value) if type(value) is list else value for value in values])
+
+    async def write(self, batch: Batch) -> set[str]:
+        return {id for (id,) in await self._run(*statement_of(batch))}
+
+    async def _run(self, sql: Any, values: list[Any]) -> list[Row]:
+        cursor = psycopg.AsyncRawCursor(self._connection)
+        await cursor.execute(sql, values, prepare=self._prepare, binary=True)
+        return await cursor.fetchall() if cursor.rownumber is not None else []
+
+
+class Postgres(Database):
+    """With `prepare` off, nothing is kept in a session, as PgBouncer's transaction mode needs."""
+
+    def __init__(self, url: str, *, prepare: bool = True) -> None:
+        try:
+            given = conninfo_to_dict(url.replace("postgresql+psycopg://", "postgresql://", 1))
+        except psycopg.Error:
+            # The driver's message may quote the password.
+            raise SetupError(
+                "HEADRACE_DATABASE_URL is malformed; it should look like postgresql://USER:PASSWORD@HOST:5432/NAME"
+            ) from None
+        self.where = f"{given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
+        self._options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **given}
+        self._prepare = prepare
+        self._indexed = self._pool(most=6, prepare=prepare)
+        self._planned = self._pool(most=4, prepare=False)
+
+    def _pool(self, most: int, prepare: bool) -> AsyncConnectionPool[psycopg.AsyncConnection[Row]]:
+        async def plan_by_index(connection: psycopg.AsyncConnection[Row]) -> None:
+            await connection.execute(_PLAN_BY_INDEX, prepare=False)
+
+        return AsyncConnectionPool(
+            kwargs={**self._options, "autocommit": True, "context": _ADAPTERS},
+            configure=plan_by_index if prepare else None,
+            min_size=0,
+            max_size=most,
+            open=False,
+            timeout=3,
+            # The pool's own retries back off for minutes. Giving up lets the next request try at once.
+            reconnect_timeout=1,
+        )
+
+    async def open(self) -> None:
+        try:
+            async with await psycopg.AsyncConnection.connect(autocommit=True, **self._options) as first:
+                await self._check(_Connection(first, prepare=False))
+        except psycopg.Error as error:
+            raise self._unusable(error) from None
+        await self._indexed.open()
+        await self._planned.open()
+        await self.ping()
+
+    async def _check(self, connection: Connection) -> None:
+        if await connection.fetch(_SYNCHRONOUS_COMMIT) == [("off",)]:
+            raise SetupError(
+                f"the database at {self.where} has synchronous_commit off, so a crash would lose "
+                "acknowledged deliveries; run ALTER DATABASE ... SET synchronous_commit = on"
+            )
+        try:
+            rows = await connection.fetch(schema.STORED_REVISION)
+        except psycopg.errors.UndefinedTable:
+            rows = []
+        if not schema.is_current(rows[0][0] if rows else None, self.where):
+            raise SetupError(
+                f"the schema of the database at {self.where} needs migrating; run `headrace migrate`"
+            )
+
+    async def close(self) -> None:
+        await self._indexed.close()
+        await self._planned.close()
+
+    def migrate(self) -> str | None:
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: psycopg.connect(prepare_threshold=None, **self._options),
+            poolclass=NullPool,
+        )
+        try:
+            return schema.migrate(engine, self.where)
+        except DBAPIError as error:
+            raise self._unusable(error.orig or error) from None
+
+    async def ping(self) -> None:
+        try:
+            before = time.time_ns() // 1000
+            [(theirs,)] = await self.fetch(_CLOCK)
+            after = time.time_ns() // 1000
+        except Unavailable as error:
+            self.outage = str(error)
+            return
+        self.outage = None
+        # The least correction that agrees with this reading, so that a slow answer moves nothing.
+        self._clock_offset = min(max(self._clock_offset, theirs - after), theirs - before)
+
+    async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
+        async with self._borrow(self._indexed, self._prepare) as connection:
+            return await connection.fetch(query, **arguments)
+
+    async def write(self, batch: Batch) -> set[str]:
+        async with self._borrow(self._indexed, self._prepare) as connection:
+            return await connection.write(batch)
+
+    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        return self._borrow(self._indexed, self._prepare, _BEGIN)
+
+    def snapshot(self) -> AbstractAsyncContextManager[Connection]:
+        return self._borrow(self._planned, False, _BEGIN_SNAPSHOT)
+
+    @asynccontextmanager
+    async def _borrow(
+        self,
+        pool: AsyncConnectionPool[psycopg.AsyncConnection[Row]],
+        prepare: bool,
+        begin: bytes | None = None,
+    ) -> AsyncIterator[Connection]:
+        connection = None
+        try:
+            # On leaving, the pool commits an open transaction, or rolls it back after an error.
+            async with pool.connection() as connection:
+                if begin:
+                    await connection.execute(begin, prepare=False)
+                yield _Connection(connection, prepare)
+                if begin:
+                    await connection.commit()
+        except _OUTAGES as error:
+            if connection is not None and connection.broken:
+                # After a restart the idle connections are dead too.
+                await self._indexed.drain()
+                await self._planned.drain()
+            raise Unavailable(
+                f"the database is unavailable ({_first_line(error)}); try again shortly"
+            ) from error
+
+    def _unusable(self, error: BaseException) -> SetupError:
+        return SetupError(
+            f"cannot use the database at {self.where} ({_first_line(error)}); "
+            "check that PostgreSQL is running and that HEADRACE_DATABASE_URL is right"
+        )
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,104 @@
+"""A batch as one PostgreSQL statement: an array for each column, and a CTE for each table."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import count
+from typing import Any
+
+from sqlalchemy import BigInteger, LargeBinary
+from sqlalchemy.dialects import postgresql
+
+from headrace_store.bulk import Batch, Delete, InsertNew, Owned, Revise, Write
+
+# psycopg dumps a list in Python, an element at a time, which would cost more than the rest of a
+# commit. These write the binary form of a one-dimensional array instead.
+_HEADER = struct.Struct(">iiiii").pack
+_LENGTH = struct.Struct(">i").pack
+_BIGINT = struct.Struct(">iq").pack
+_NULL = _LENGTH(-1)
+
+
+class Array:
+    __slots__ = ("data",)
+
+    def __init__(self, oid: int, size: int, parts: list[bytes]) -> None:
+        parts.insert(0, _HEADER(1, 1, oid, size, 1))
+        self.data = b"".join(parts)
+
+
+def _bigints(values: Sequence[int | None]) -> Array:
+    return Array(20, len(values), [_NULL if value is None else _BIGINT(8, value) for value in values])
+
+
+def texts(values: Sequence[str | None]) -> Array:
+    parts = [_NULL if value is None else _LENGTH(len(data := value.encode())) + data for value in values]
+    return Array(25, len(values), parts)
+
+
+def _byteas(values: Sequence[bytes | None]) -> Array:
+    parts: list[bytes] = []
+    for value in values:
+        parts += (_NULL,) if value is None else (_LENGTH(len(value)), value)
+    return Array(17, len(values), parts)
+
+
+@cache
+def _types(write: Write) -> list[tuple[str, Callable[[Any], Array]]]:
+    kinds = {BigInteger: ("int8", _bigints), LargeBinary: ("bytea", _byteas)}
+    columns = [write.table.c.get(name) for name in write.columns]
+    return [kinds.get(type(getattr(column, "type", None)), ("text", texts)) for column in columns]  # type: ignore[misc]
+
+
+def statement_of(batch: Batch) -> tuple[bytes, list[Any]]:
+    # Each CTE costs time even with no rows, so there is a statement for each set of tables.
+    owned = [part for part in batch.owned if part[1]]
+    arguments: list[Any] = [] if batch.expected is None else [batch.expected]
+    for write, rows in ((batch.guard, batch.rows), *owned):
+        arguments += [
+            pack(values) for (_, pack), values in zip(_types(write), zip(*rows, strict=True), strict=True)
+        ]
+    return _sql(batch.guard, *(write for write, _ in owned)), arguments
+
+
+@cache
+def _sql(guard: InsertNew | Revise, *owned: Owned) -> bytes:
+    numbers = count(1)
+    parts = [f"accepted AS ({_guard(guard, numbers)})"]
+    parts += [f"part{place} AS ({_owned(write, numbers)})" for place, write in enumerate(owned)]
+    return f"WITH {', '.join(parts)} SELECT id FROM accepted".encode()
+
+
+def _given(write: Write, numbers: Iterator[int]) -> str:
+    arrays = ", ".join(f"${next(numbers)}::{name}[]" for name, _ in _types(write))
+    return f"unnest({arrays}) AS given({', '.join(write.columns)})"
+
+
+def _guard(guard: InsertNew | Revise, numbers: Iterator[int]) -> str:
+    table = guard.table.name
+    if isinstance(guard, InsertNew):
+        current = guard.current.compile(dialect=postgresql.dialect())  # type: ignore[no-untyped-call]
+        expected = next(numbers)
+        return (
+            f"INSERT INTO {table} ({', '.join(guard.columns)}) SELECT * FROM {_given(guard, numbers)} "
+            f"WHERE ({current}) = ${expected} ON CONFLICT ({', '.join(guard.unique)}) DO NOTHING RETURNING id"
+        )
+    # Skipping locked rows means that no scheduler ever waits for another, so none can deadlock.
+    changes = ", ".join(f"{name} = locked.{name}" for name in guard.columns[2:])
+    return (
+        f"WITH locked AS MATERIALIZED (SELECT given.* FROM {_given(guard, numbers)}, LATERAL ("
+        f"SELECT FROM {table} WHERE id = given.id AND revision = given.revision FOR UPDATE SKIP LOCKED) AS hit) "
+        f"UPDATE {table} SET revision = locked.revision + 1, {changes} FROM locked "
+        f"WHERE {table}.id = locked.id RETURNING {table}.id"
+    )
+
+
+def _owned(write: Owned, numbers: Iterator[int]) -> str:
+    table, given = write.table.name, _given(write, numbers)
+    # IS TRUE keeps this a hashed subplan. As a join it could become a loop within a loop.
+    owner_accepted = f"(given.{write.columns[0]} IN (SELECT id FROM accepted)) IS TRUE"
+    if isinstance(write, Delete):
+        same = " AND ".join(f"{table}.{name} = given.{name}" for name in write.stored)
+        return f"DELETE FROM {table} USING {given} WHERE {same} AND {owner_accepted}"
+    columns = ", ".join(write.stored)
+    return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {given} WHERE {owner_accepted}{write.on_conflict}"

@@ -1,0 +1,42 @@
+"""Bringing a database to this release's schema, and checking that it is there."""
+
+from pathlib import Path
+
+from sqlalchemy import Engine, column, select, table, text
+
+from headrace.errors import SetupError
+from headrace_store.database import Query
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+# A migration's file starts with its revision. Reading names spares each service Alembic's import.
+REVISIONS = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+STORED_REVISION = Query(select(column("version_num")).select_from(table("alembic_version")))
+_MIGRATION_LOCK = 0x68656164
+
+
+def is_current(stored: str | None, where: str) -> bool:
+    if stored is not None and stored not in REVISIONS:
+        raise SetupError(
+            f"the database at {where} has schema {stored}, which this release of Headrace does not know "
+            f"(its newest is {REVISIONS[-1]}); upgrade Headrace"
+        )
+    return stored == REVISIONS[-1]
+
+
+def migrate(engine: Engine, where: str) -> str | None:
+    """Apply the missing migrations in one transaction. Returns the revision found before."""
+    from alembic import command
+    from alembic.config import Config
+    from alembic.runtime.migration import MigrationContext
+
+    with engine.begin() as connection:
+        if engine.dialect.name == "postgresql":
+            connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+        else:
+            connection.execute(text("BEGIN IMMEDIATE"))
+        stored = MigrationContext.configure(connection).get_current_revision()
+        if not is_current(stored, where):
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, "head")
+    return stored

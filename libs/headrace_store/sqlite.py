@@ -1,0 +1,154 @@
+"""The SQLite engine, for one process. It syncs each commit to disk, like PostgreSQL."""
+
+import asyncio
+import fcntl
+import json
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, NullPool, create_engine
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.exc import DBAPIError
+
+from headrace.errors import SetupError, Unavailable
+from headrace_store import schema
+from headrace_store.bulk import Batch, Delete, InsertNew, Owned, Revise, Write
+from headrace_store.database import Connection, Database, Query, Row
+
+_DIALECT = sqlite.dialect()
+_T = TypeVar("_T")
+
+
+class _Connection(Connection):
+    """A connection with a thread of its own, so that the loop never waits for the disk."""
+
+    def __init__(self, path: Path) -> None:
+        self._sqlite = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._sqlite.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+        )
+        self._thread = ThreadPoolExecutor(1, "headrace-sqlite")
+        self.turn = asyncio.Lock()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._sqlite.close()
+
+    async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
+        sql, values = query.bind(_DIALECT, arguments)
+        values = [json.dumps(value) if type(value) is list else value for value in values]
+        return await self._run(lambda: self._sqlite.execute(sql, values).fetchall())
+
+    async def write(self, batch: Batch) -> set[str]:
+        return await self._run(lambda: self._write(batch))
+
+    @asynccontextmanager
+    async def transaction(self, begin: str) -> AsyncIterator[Connection]:
+        async with self.turn:
+            try:
+                await self._run(lambda: self._sqlite.execute(begin))
+                yield self
+                await self._run(self._sqlite.commit)
+            except BaseException:
+                # The thread runs this before anything that the next holder asks of it.
+                self._thread.submit(self._sqlite.rollback)
+                raise
+
+    async def _run(self, work: Callable[[], _T]) -> _T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"the database is unavailable ({error}); try again shortly") from error
+
+    def _write(self, batch: Batch) -> set[str]:
+        if not self._sqlite.in_transaction:
+            with self._sqlite:
+                self._sqlite.execute("BEGIN IMMEDIATE")
+                return self._write(batch)
+        guard, execute = batch.guard, self._sqlite.execute
+        if isinstance(guard, InsertNew) and execute(_current(guard)).fetchall() != [(batch.expected,)]:
+            return set()
+        sql = _sql(guard)
+        accepted = {row[0] for row in batch.rows if execute(sql, row).rowcount}
+        for write, rows in batch.owned:
+            if rows:
+                self._sqlite.executemany(_sql(write), [row for row in rows if row[0] in accepted])
+        return accepted
+
+
+@cache
+def _current(guard: InsertNew) -> str:
+    return str(guard.current.compile(dialect=_DIALECT))
+
+
+@cache
+def _sql(write: Write) -> str:
+    table = write.table.name
+    slots = {name: f"?{write.columns.index(name) + 1}" for name in write.stored}
+    pairs = [f"{name} = {slot}" for name, slot in slots.items()]
+    if isinstance(write, Revise):
+        return f"UPDATE {table} SET revision = ?2 + 1, {', '.join(pairs[2:])} WHERE id = ?1 AND revision = ?2"
+    if isinstance(write, Delete):
+        return f"DELETE FROM {table} WHERE {' AND '.join(pairs)}"
+    insert = f"INSERT INTO {table} ({', '.join(slots)}) VALUES ({', '.join(slots.values())})"
+    if isinstance(write, InsertNew):
+        return f"{insert} ON CONFLICT ({', '.join(write.unique)}) DO NOTHING"
+    assert isinstance(write, Owned)
+    return insert + write.on_conflict
+
+
+class Sqlite(Database):
+    """A database in a folder, which is made and migrated on opening."""
+
+    def __init__(self, folder: Path) -> None:
+        self.where = str(folder)
+        self._path = folder / "headrace.db"
+        self._open = ExitStack()
+
+    async def open(self) -> None:
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = self._open.enter_context(self._path.with_name("lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._writer = _Connection(self._path)
+            self._open.callback(self._writer.close)
+            self.migrate()
+            self._reader = _Connection(self._path)
+            self._open.callback(self._reader.close)
+        except BlockingIOError:
+            raise SetupError(
+                f"another process is using the data in {self.where}; stop it, or give another folder with --data"
+            ) from None
+        except (OSError, sqlite3.Error, DBAPIError) as error:
+            raise SetupError(
+                f"cannot keep data in {self.where} ({getattr(error, 'orig', error)}); give another folder with --data"
+            ) from None
+
+    async def close(self) -> None:
+        self._open.close()
+
+    def migrate(self) -> str | None:
+        engine = create_engine(URL.create("sqlite", database=str(self._path)), poolclass=NullPool)
+        return schema.migrate(engine, self.where)
+
+    async def ping(self) -> None:
+        """It shares this process and its clock."""
+
+    async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
+        async with self._writer.turn:
+            return await self._writer.fetch(query, **arguments)
+
+    async def write(self, batch: Batch) -> set[str]:
+        async with self._writer.turn:
+            return await self._writer.write(batch)
+
+    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        return self._writer.transaction("BEGIN IMMEDIATE")
+
+    def snapshot(self) -> AbstractAsyncContextManager[Connection]:
+        return self._reader.transaction("BEGIN")

@@ -1,0 +1,147 @@
+"""The schema. Times are microseconds since 1970, and users' data is always bytes.
+
+There are no foreign keys: each would cost a lookup per row, and every writer already changes
+an execution and all that hangs on it in one commit.
+"""
+
+from sqlalchemy import BigInteger, CheckConstraint, Column, Index, LargeBinary, MetaData, Table, Text, text
+
+metadata = MetaData()
+# Byte order is the same on both engines, and much cheaper to compare than a locale's.
+Word = Text().with_variant(Text(collation="C"), "postgresql")
+
+# One row. Its revision rises with each change to sources, deployments or workflows.
+catalog = Table(
+    "catalog",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("revision", BigInteger, nullable=False),
+)
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("name", Word, primary_key=True),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("name", Word, primary_key=True),
+    Column("source", Word, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+workflows = Table(
+    "workflows",
+    metadata,
+    Column("deployment", Word, primary_key=True),
+    Column("version", Word, primary_key=True),
+    Column("created_at", BigInteger, nullable=False),
+    Column("definition", LargeBinary, nullable=False),  # headrace.v1.Workflow
+)
+
+# One row for each open worker stream.
+workers = Table(
+    "workers",
+    metadata,
+    Column("stream", Word, primary_key=True),
+    Column("name", Word, nullable=False),
+    Column("live_until", BigInteger, nullable=False),
+    Column("offers", LargeBinary, nullable=False),  # JSON: deployment to version
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Word, primary_key=True),
+    Column("source", Word, nullable=False),
+    Column("key", LargeBinary, nullable=False),
+    Column("received_at", BigInteger, nullable=False),
+    Column("execution_ids", Word, nullable=False),  # separated by spaces
+    Column("headers", LargeBinary, nullable=False),  # JSON
+    Column("body", LargeBinary, nullable=False),
+    Index("events_by_key", "key", "source", unique=True),
+)
+
+# `state` is the truth; the columns between `status` and `ended_at` repeat parts of it for queries.
+executions = Table(
+    "executions",
+    metadata,
+    Column("id", Word, primary_key=True),
+    Column("deployment", Word, nullable=False),
+    Column("event_id", Word, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("first_status", Word, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("status", Word, nullable=False),
+    Column("reason", Word),
+    Column("version", Word),
+    Column("build", Word),
+    Column("failed_step", Word),
+    Column("result_task", BigInteger),
+    Column("ended_at", BigInteger),
+    Column("state", LargeBinary),  # null until the scheduler first changes it
+    CheckConstraint(
+        "(status IN ('SUCCEEDED', 'FAILED', 'CANCELLED')) = (ended_at IS NOT NULL)", name="terminal_has_ended"
+    ),
+    Index("executions_by_status", "deployment", "status", "id"),
+    Index(
+        "executions_by_end",
+        "ended_at",
+        postgresql_where=text("ended_at IS NOT NULL"),
+        sqlite_where=text("ended_at IS NOT NULL"),
+    ),
+)
+
+# Terminal tasks, written once. Open ones are in their execution's state.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("step", Word, nullable=False),
+    Column("attempt", BigInteger, nullable=False),
+    Column("status", Word, nullable=False),
+    Column("worker", Word),
+    Column("build", Word),
+    Column("scheduled_at", BigInteger, nullable=False),
+    Column("started_at", BigInteger),
+    Column("ended_at", BigInteger, nullable=False),
+    Column("error", LargeBinary),
+    Column("output", LargeBinary),
+)
+
+# Changes of status after the first, which is on the execution.
+history = Table(
+    "history",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("status", Word, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("cause", Word, nullable=False),
+    Column("actor", Word, nullable=False),
+)
+
+# Work that is ready. The key is the order of claiming, so one index serves claims and deletes.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("queue", Word, primary_key=True),
+    Column("queued_at", BigInteger, primary_key=True),
+    Column("execution_id", Word, primary_key=True),
+    Column("task", BigInteger, primary_key=True),
+)
+
+# When to look at an execution again: for a worker's leases, or with no worker for a due time.
+# A row may be early, so a heartbeat or a handoff to the same worker need not touch it.
+timers = Table(
+    "timers",
+    metadata,
+    Column("worker", Word, primary_key=True),
+    Column("execution_id", Word, primary_key=True),
+    Column("due_at", BigInteger, nullable=False),
+    Index("timers_by_due", "due_at"),
+)
