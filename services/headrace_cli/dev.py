@@ -1,0 +1,49 @@
+"""`headrace dev`: every service in one process, on SQLite."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from headrace import wire
+from headrace.workflow import Workflow
+from headrace_cli import assembly
+from headrace_intake.service import Intake
+from headrace_retention.service import Retention
+from headrace_runtime.bus import Bus, LocalBus
+from headrace_runtime.serving import Host
+from headrace_runtime.settings import Settings
+from headrace_scheduler.service import Scheduler
+from headrace_store.sqlite import Sqlite
+from headrace_worker.service import Worker
+
+
+async def dev(settings: Settings, workflows: Sequence[Workflow], data: Path) -> None:
+    host = Host(settings, 7440, 7480)
+    db = Sqlite(data)
+    try:
+        await db.open()
+        ends: list[Bus] = []
+        services = [
+            # Under a fixed name, so that after a kill its tasks are retried without waiting out their leases.
+            Worker(settings, workflows, host.grpc_address, name="dev"),
+            Intake(settings, db, LocalBus(ends)),
+            Scheduler(settings, db, LocalBus(ends)),
+            Retention(settings, db),
+        ]
+        await assembly.serve(host, services, lambda: print(_greeting(host, workflows, data), flush=True))
+    finally:
+        await db.close()
+
+
+def _greeting(host: Host, workflows: Sequence[Workflow], data: Path) -> str:
+    source = shlex.quote(workflows[0].source)
+    address = (
+        "" if host.grpc_address == wire.DEFAULT_ADDRESS else f" --address {shlex.quote(host.grpc_address)}"
+    )
+    return f"""Headrace is ready.
+  Workflows  {", ".join(workflow.name for workflow in workflows)}
+  gRPC       {host.grpc_address}
+  Webhooks   http://{host.http_address}/hooks/{workflows[0].source}
+  Data       {data}
+Try, in another terminal:
+  headrace deliver {source} --data '{{}}' --wait{address}"""

@@ -1,0 +1,59 @@
+"""The flags that select executions, declared once for every command that takes them."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from headrace_cli.options import time_ago
+
+Filter = dict[str, Any]
+
+
+def _filter(
+    deployment: Annotated[str | None, typer.Option(help="Of this deployment.")] = None,
+    status: Annotated[list[str] | None, typer.Option(help="With this status; several may be given.")] = None,
+    reason: Annotated[list[str] | None, typer.Option(help="Ended for this reason.")] = None,
+    workflow_status: Annotated[list[str] | None, typer.Option(help="With this workflow status.")] = None,
+    since: Annotated[
+        str | None, typer.Option(help="Created since a time, or a while ago, such as 2h.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(help="Created before a time, or a while ago.")] = None,
+    key: Annotated[str | None, typer.Option(help="Delivered with this key.")] = None,
+    failed_step: Annotated[str | None, typer.Option(help="Failed by this step.")] = None,
+    version: Annotated[str | None, typer.Option(help="Pinned to this version.")] = None,
+    build: Annotated[str | None, typer.Option(help="Run by a worker of this build.")] = None,
+) -> Filter:
+    return {
+        "deployment": deployment,
+        "status": _words(status),
+        "reason": _words(reason),
+        "workflow_status": _words(workflow_status),
+        "since": time_ago(since, "--since"),
+        "until": time_ago(until, "--until"),
+        "key": key,
+        "failed_step": failed_step,
+        "version": version,
+        "build": build,
+    }
+
+
+def _words(given: list[str] | None) -> list[str]:
+    return [word for words in given or () for word in words.split(",")]
+
+
+def filtered(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `filter` parameter with the flags."""
+    flags = inspect.signature(_filter).parameters
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "filter"]
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        command(filter=_filter(**{name: given.pop(name) for name in flags}), **given)
+
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*flags.values(), *own)]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags

@@ -1,0 +1,117 @@
+"""The `headrace` command. Each command imports what it needs, so that all of them start quickly."""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headrace.errors import HeadraceError
+from headrace_cli import deliver, deployments, executions, options
+from headrace_cli.terminal import plain
+
+cli = typer.Typer(
+    name="headrace",
+    help="A durable workflow engine for webhooks and events.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+class ServiceName(StrEnum):
+    intake = "intake"
+    scheduler = "scheduler"
+    retention = "retention"
+
+
+App = Annotated[str, typer.Argument(metavar="APP", help="A .py file or a module that defines workflows.")]
+Host = Annotated[str | None, typer.Option(help="The loopback address to listen on. [default: 127.0.0.1]")]
+GrpcPort = Annotated[int | None, typer.Option(help="The gRPC port; 0 takes any that is free.")]
+HttpPort = Annotated[int | None, typer.Option(help="The HTTP port; 0 takes any that is free.")]
+Concurrency = Annotated[int | None, typer.Option(help="How many steps run at once. [default: 256]")]
+Build = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="Names this code on each task that it runs.")
+]
+
+
+@cli.command()
+def dev(
+    app: App,
+    data: Annotated[
+        Path, typer.Option(metavar="DIR", envvar="HEADRACE_DATA", help="Where to keep data.")
+    ] = Path(".headrace"),
+    host: Host = None,
+    grpc_port: GrpcPort = None,
+    http_port: HttpPort = None,
+    concurrency: Concurrency = None,
+    build: Build = None,
+) -> None:
+    """Run everything in one process, on SQLite."""
+    from headrace_cli import assembly, dev
+    from headrace_runtime.settings import Settings
+    from headrace_worker.app import load
+
+    settings = Settings.load(
+        host=host, grpc_port=grpc_port, http_port=http_port, concurrency=concurrency, build=build
+    )
+    assembly.run(dev.dev(settings, load(app), data))
+
+
+@cli.command()
+def migrate() -> None:
+    """Create or upgrade the schema in PostgreSQL."""
+    from headrace_cli import serve
+    from headrace_runtime.settings import Settings
+
+    print(serve.migrate(Settings.load()))
+
+
+@cli.command()
+def serve(
+    service: ServiceName, host: Host = None, grpc_port: GrpcPort = None, http_port: HttpPort = None
+) -> None:
+    """Run one service, on PostgreSQL and NATS."""
+    from headrace_cli import assembly, serve
+    from headrace_runtime.settings import Settings
+
+    assembly.run(serve.serve(service, Settings.load(host=host, grpc_port=grpc_port, http_port=http_port)))
+
+
+@cli.command()
+def worker(
+    app: App,
+    concurrency: Concurrency = None,
+    build: Build = None,
+    address: options.Address = None,
+    host: Host = None,
+    grpc_port: GrpcPort = None,
+    http_port: HttpPort = None,
+) -> None:
+    """Run the steps of APP for a scheduler."""
+    from headrace.client.transport import address_of
+    from headrace_cli import assembly, work
+    from headrace_runtime.settings import Settings
+    from headrace_worker.app import load
+
+    settings = Settings.load(
+        host=host, grpc_port=grpc_port, http_port=http_port, concurrency=concurrency, build=build
+    )
+    assembly.run(work.work(settings, load(app), address_of("scheduler", None, address)))
+
+
+cli.command()(deliver.deliver)
+cli.add_typer(executions.cli)
+cli.add_typer(deployments.cli)
+
+
+def main() -> None:
+    # gRPC's core logs ordinary events, such as a peer that went away.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        cli()
+    except HeadraceError as error:
+        sys.exit(f"headrace: {plain(str(error))}")

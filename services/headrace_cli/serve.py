@@ -1,0 +1,51 @@
+"""`headrace serve` and `headrace migrate`: one service to a process, on PostgreSQL and NATS."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from headrace.errors import SetupError
+from headrace_cli import assembly
+from headrace_intake.service import Intake
+from headrace_retention.service import Retention
+from headrace_runtime.bus import NatsBus
+from headrace_runtime.service import Service
+from headrace_runtime.serving import Host
+from headrace_runtime.settings import Settings
+from headrace_scheduler.service import Scheduler
+from headrace_store import schema
+from headrace_store.postgres import Postgres
+
+# They differ, so that one of each can run on a machine with no flags.
+_PORTS = {"intake": (7440, 7480), "scheduler": (7441, 7481), "retention": (7442, 7482)}
+
+
+async def serve(name: str, settings: Settings) -> None:
+    db = _database(settings)
+    host = Host(settings, *_PORTS[name])
+    async with AsyncExitStack() as stack:
+        await db.open()
+        stack.push_async_callback(db.close)
+        service: Service
+        if name == "retention":
+            service = Retention(settings, db)
+        else:
+            bus = NatsBus(settings.nats_url.get_secret_value())
+            service = Intake(settings, db, bus) if name == "intake" else Scheduler(settings, db, bus)
+            stack.callback(asyncio.create_task(bus.run()).cancel)
+        await assembly.serve(host, [service], lambda: assembly.announce_ports(name, host))
+
+
+def migrate(settings: Settings) -> str:
+    db, newest = _database(settings), schema.REVISIONS[-1]
+    if db.migrate() == newest:
+        return f"The database at {db.where} already has schema {newest}."
+    return f"Migrated the database at {db.where} to schema {newest}."
+
+
+def _database(settings: Settings) -> Postgres:
+    if settings.database_url is None:
+        raise SetupError(
+            "HEADRACE_DATABASE_URL is not set; set it to postgresql://USER:PASSWORD@HOST:5432/NAME, "
+            "or use `headrace dev`, which needs no database server"
+        )
+    return Postgres(settings.database_url.get_secret_value(), prepare=settings.prepared_statements)

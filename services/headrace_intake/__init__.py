@@ -1,0 +1,1 @@
+"""Intake: accepts deliveries, and stores each as an event with its executions."""

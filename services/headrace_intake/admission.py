@@ -1,0 +1,51 @@
+"""What a delivery must be like to be accepted, and how many may be in memory at once."""
+
+from collections.abc import Iterable
+
+from headrace.errors import LimitExceeded, Overloaded
+from headrace.names import new_id
+from headrace_store.events import NewEvent
+
+KEY_LIMIT = 512
+HEADERS_LIMIT = 64 * 1024
+_CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie"})
+
+
+class Admission:
+    def __init__(self, body_limit: int) -> None:
+        self._body_limit = body_limit
+        self._room = max(2 * body_limit + (1 << 20), 64 << 20)
+
+    def reserve(self, size: int) -> None:
+        if size > self._room:
+            raise Overloaded("intake is holding as many deliveries as it can; try again shortly")
+        self._room -= size
+
+    def release(self, size: int) -> None:
+        self._room += size
+
+    def check_body(self, size: int, what: str = "the body") -> None:
+        if size > self._body_limit:
+            raise LimitExceeded.of(
+                what, size, self._body_limit, "send less, or raise HEADRACE_BODY_LIMIT on intake"
+            )
+
+    def event_of(
+        self, source: str, key: str, headers: Iterable[tuple[str, str]], body: bytes
+    ) -> tuple[NewEvent, int]:
+        """The event to store for a delivery, and roughly the memory that it takes."""
+        self.check_body(len(body))
+        id = new_id()
+        key_bytes = (key or id).encode()
+        if len(key_bytes) > KEY_LIMIT:
+            raise LimitExceeded.of("the key", len(key_bytes), KEY_LIMIT, "use a hash of it")
+        kept: dict[str, str] = {}
+        size = 0
+        for name, value in headers:
+            name = name.lower()
+            if name not in _CREDENTIALS:
+                kept[name] = f"{kept[name]}, {value}" if name in kept else value
+                size += len(name.encode()) + len(value.encode())
+        if size > HEADERS_LIMIT:
+            raise LimitExceeded.of("the size of the headers", size, HEADERS_LIMIT, "move data to the body")
+        return NewEvent(id, source, key_bytes, kept, body), len(body) + size + 2048

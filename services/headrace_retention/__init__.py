@@ -1,0 +1,1 @@
+"""Retention: deletes what has expired, in small batches."""

@@ -1,0 +1,1 @@
+"""The scheduler: owns every transition of an execution after its creation."""

@@ -1,0 +1,71 @@
+"""Matching queues that have jobs with the workers connected to this replica."""
+
+from collections.abc import Iterable, Iterator
+
+from headrace_lifecycle.standing import START
+from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.streams import WorkerStream
+from headrace_store.queues import parts_of
+
+_QUEUES_PER_COMMIT = 8
+
+
+class Dispatch:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.streams: list[WorkerStream] = []
+        self._offering: dict[str, list[WorkerStream]] = {}
+        # Queues believed to have jobs, in the order of their turns.
+        self._ready: dict[str, None] = {}
+
+    def join(self, stream: WorkerStream) -> None:
+        self.streams.append(stream)
+        for deployment in stream.offers:
+            self._offering.setdefault(deployment, []).append(stream)
+
+    def leave(self, stream: WorkerStream) -> None:
+        self.streams.remove(stream)
+        for deployment in stream.offers:
+            self._offering[deployment].remove(stream)
+        self._ready = {queue: None for queue in self._ready if self._offering[parts_of(queue)[0]]}
+
+    def mark_ready(self, queues: Iterable[str]) -> None:
+        for queue in queues:
+            if self._offering.get(parts_of(queue)[0]):
+                self._ready[queue] = None
+
+    def could_claim(self, *, slots_are_freeing: bool = False) -> bool:
+        return any(
+            stream.free > 0 or slots_are_freeing for queue in self._ready for stream in self._serving(queue)
+        )
+
+    def others_wait(self, stream: WorkerStream, deployment: str) -> bool:
+        """Whether another deployment has jobs that this worker could run."""
+        return any(
+            parts_of(queue)[0] != deployment and stream in self._serving(queue) for queue in self._ready
+        )
+
+    def turns(self) -> Iterator[tuple[str, list[WorkerStream], int]]:
+        """Queues in turn, each with the workers that serve it and its share of their free slots.
+
+        A queue is forgotten as its turn begins, so that a notice which comes during the claim is
+        not lost. The caller marks it ready again if it filled its share.
+        """
+        due = []
+        for queue in self._ready:
+            if streams := [stream for stream in self._serving(queue) if stream.free > 0]:
+                due.append((queue, streams))
+                if len(due) == _QUEUES_PER_COMMIT:
+                    break
+        for place, (queue, streams) in enumerate(due):
+            if free := sum(max(stream.free, 0) for stream in streams):
+                self._ready.pop(queue, None)
+                yield queue, streams, -(-free // (len(due) - place))
+
+    def _serving(self, queue: str) -> list[WorkerStream]:
+        deployment, step = parts_of(queue)
+        streams = self._offering[deployment]
+        if step == START:
+            current = self._catalog.current.get(deployment)
+            return [stream for stream in streams if stream.offers[deployment].version == current]
+        return [stream for stream in streams if step in stream.offers[deployment].steps]

@@ -1,0 +1,50 @@
+"""Commands that wait for the next commit."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from headrace_lifecycle import Command
+from headrace_scheduler.streams import WorkerStream
+
+
+class Order(Struct, gc=False):
+    execution_id: str
+    command: Command
+    stream: WorkerStream | None = None
+    report: str | None = None
+    """The token to acknowledge on that stream, once the command is settled."""
+    may_follow: bool = False
+    """The worker can take the next task straight away."""
+    size: int = 0
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self._orders: deque[Order] = deque()
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._orders)
+
+    @property
+    def full(self) -> bool:
+        return len(self._orders) > 20_000 or self._bytes > 32 << 20
+
+    def add(self, order: Order) -> None:
+        self._orders.append(order)
+        self._bytes += order.size
+
+    def put_back(self, orders: Iterable[Order]) -> None:
+        for order in reversed(list(orders)):
+            self._orders.appendleft(order)
+            self._bytes += order.size
+
+    def take(self, count: int, room: int) -> list[Order]:
+        taken: list[Order] = []
+        while self._orders and len(taken) < count and room > 0:
+            taken.append(order := self._orders.popleft())
+            self._bytes -= order.size
+            room -= order.size
+        return taken

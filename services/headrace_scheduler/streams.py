@@ -1,0 +1,85 @@
+"""One connected worker: what it offers, what it holds, and what is yet to be sent to it."""
+
+import asyncio
+import secrets
+from collections import deque
+from itertools import count
+
+from headrace import wire
+from headrace.errors import HeadraceError
+from headrace.v1 import workers_pb2 as pb
+from headrace_lifecycle.claims import Taker
+from headrace_lifecycle.tree import Workflow
+
+
+def execution_of(token: str) -> str:
+    return token.partition(".")[0]
+
+
+class WorkerStream:
+    def __init__(self, hello: pb.Hello, offers: dict[str, Workflow]) -> None:
+        self.id = secrets.token_hex(8)
+        self.worker, self.build, self.concurrency = hello.worker, hello.build, hello.concurrency
+        self.offers = offers
+        self._brought = frozenset(hello.held)
+        self.held: dict[str, object] = dict.fromkeys(self._brought)
+        """The tokens that fill its slots. Each keeps its execution's record in the cache."""
+        self.draining = False
+        self.ended: HeadraceError | None = None
+        self._serial = count(1)
+        self.unsent: deque[pb.Task] = deque()
+        self._acknowledged: list[str] = []
+        self._revoked: list[str] = []
+        self.wake = asyncio.Event()
+
+    @property
+    def free(self) -> int:
+        return 0 if self.draining or self.ended else self.concurrency - len(self.held)
+
+    def __contains__(self, token: object) -> bool:
+        """Whether the worker may hold this token. After the stream has ended, there is no telling."""
+        return bool(self.ended) or token in self._brought or self.id in str(token)
+
+    def taker(self, execution_id: str, deployment: str) -> Taker:
+        token = f"{execution_id}.{self.id}.{next(self._serial)}"
+        return Taker(token, self.worker, self.build, self.offers[deployment].steps)
+
+    def send(self, task: pb.Task) -> None:
+        self.unsent.append(task)
+        self.wake.set()
+
+    def acknowledge(self, token: str) -> None:
+        self._acknowledged.append(token)
+        self.wake.set()
+
+    def revoke(self, token: str) -> None:
+        if token in self.held:
+            del self.held[token]
+            self._revoked.append(token)
+            self.wake.set()
+
+    def disown(self, execution_id: str, report: str | None) -> None:
+        """The worker spoke of an execution that does not exist."""
+        if report is not None:
+            self.acknowledge(report)
+        for token in [token for token in self.held if execution_of(token) == execution_id]:
+            self.revoke(token)
+
+    def end(self, why: HeadraceError) -> None:
+        self.ended = self.ended or why
+        self.wake.set()
+
+    def take(self) -> pb.WorkResponse | None:
+        """The next message to send, if there is one."""
+        if not (self.unsent or self._acknowledged or self._revoked):
+            return None
+        tasks, room = [], wire.MESSAGE_BYTES
+        while self.unsent and room > 0:
+            tasks.append(self.unsent.popleft())
+            room -= tasks[-1].ByteSize()
+        if self.unsent:
+            # An acknowledgement must not overtake the task that follows from it.
+            return pb.WorkResponse(tasks=tasks)
+        message = pb.WorkResponse(tasks=tasks, acknowledged=self._acknowledged, revoked=self._revoked)
+        self._acknowledged, self._revoked = [], []
+        return message

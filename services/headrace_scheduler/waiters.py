@@ -1,0 +1,123 @@
+"""Callers who wait for executions.
+
+This replica's own commits answer them directly. For the rest, a notice or a poll prompts a read.
+"""
+
+import asyncio
+import time
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from msgspec import Struct
+
+from headrace import wire
+from headrace.errors import HeadraceError, NotFound, Overloaded, Unavailable
+from headrace.statuses import TERMINAL, ExecutionStatus
+from headrace.v1.executions_pb2 import WaitExecutionResponse
+from headrace_runtime import rpc
+from headrace_store import lookups
+from headrace_store.database import Database
+
+_MOST = 100_000
+_READS_AT_ONCE = 250
+
+
+def no_such_execution(id: str) -> NotFound:
+    return NotFound(
+        f"there is no execution {id!r:.200}; check the id. Ended executions are collected in time"
+    )
+
+
+class _Waiter(Struct, gc=False):
+    statuses: Collection[ExecutionStatus]
+    reply: rpc.Reply
+    until: float
+
+
+class Waiters:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._waiting: dict[str, list[_Waiter]] = {}
+        self._count = 0
+        self._unread: set[str] = set()
+        self._wake = asyncio.Event()
+        self._closed = False
+
+    def add(
+        self, id: str, statuses: Collection[ExecutionStatus], reply: rpc.Reply, *, running_here: bool
+    ) -> None:
+        if self._closed:
+            raise rpc.stopping()
+        if self._count >= _MOST:
+            raise Overloaded(f"the scheduler already has {_MOST:,} callers waiting; try again shortly")
+        self._count += 1
+        self._waiting.setdefault(id, []).append(
+            _Waiter(statuses, reply, time.monotonic() + wire.WAIT_SECONDS)
+        )
+        if statuses or not running_here:
+            self._unread.add(id)
+            self._wake.set()
+
+    def tell(self, id: str, status: ExecutionStatus, output: bytes | None) -> None:
+        """Answer those whom this status satisfies, and those who have waited their time."""
+        if id not in self._waiting:
+            return
+        if status is ExecutionStatus.SUCCEEDED and output is None:
+            self.read_again([id])
+            return
+        now, ended = time.monotonic(), status in TERMINAL
+        staying = []
+        for waiter in self._waiting.pop(id):
+            if ended or status in waiter.statuses or now >= waiter.until:
+                self._count -= 1
+                waiter.reply(WaitExecutionResponse(status=wire.STATUSES.number[status], output=output))
+            else:
+                staying.append(waiter)
+        if staying:
+            self._waiting[id] = staying
+
+    def read_again(self, ids: Iterable[str] | None = None) -> None:
+        self._unread.update(self._waiting if ids is None else [id for id in ids if id in self._waiting])
+        if self._unread:
+            self._wake.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        for id in list(self._waiting):
+            self._refuse(id, rpc.stopping())
+
+    async def run(self) -> None:
+        while not self._closed:
+            if not self._unread:
+                self._wake.clear()
+                await self._wake.wait()
+                continue
+            ids = list(islice(self._unread, _READS_AT_ONCE))
+            self._unread.difference_update(ids)
+            error: HeadraceError
+            try:
+                await self._read([id for id in ids if id in self._waiting])
+                continue
+            except Unavailable as unavailable:
+                error = unavailable
+            except Exception:
+                error = rpc.internal_error()
+            for id in ids:
+                self._refuse(id, error)
+
+    async def _read(self, ids: list[str]) -> None:
+        found = {row[0]: row for row in await self._db.fetch(lookups.OUTCOMES, ids=ids)} if ids else {}
+        for id in ids:
+            if id not in found:
+                self._refuse(id, no_such_execution(id))
+                continue
+            _, status, task, output = found[id]
+            if status == ExecutionStatus.SUCCEEDED and output is None and id in self._waiting:
+                output = await lookups.output(self._db, id, task or 0) or b"null"
+            self.tell(id, ExecutionStatus(status), output)
+
+    def _refuse(self, id: str, error: HeadraceError) -> None:
+        for waiter in self._waiting.pop(id, ()):
+            self._count -= 1
+            waiter.reply(error)

@@ -1,0 +1,174 @@
+"""WorkerService."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+import grpc
+
+from headrace.errors import HeadraceError, InvalidArgument, InvalidState, NotFound, Unavailable
+from headrace.names import check_name, is_id
+from headrace.v1 import workers_pb2 as pb
+from headrace.v1 import workers_pb2_grpc
+from headrace.v1.notices_pb2 import Notice
+from headrace_lifecycle.reconnects import Reconcile
+from headrace_runtime import bus, rpc
+from headrace_runtime.logs import log
+from headrace_scheduler import reports
+from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.definitions import tree_of
+from headrace_scheduler.dispatch import Dispatch
+from headrace_scheduler.engine import Engine
+from headrace_scheduler.orders import Order
+from headrace_scheduler.streams import WorkerStream
+from headrace_store import catalog as stored
+from headrace_store import lookups, transitions
+from headrace_store.database import Database
+
+# How long a worker counts as live after its scheduler last vouched for it, in microseconds.
+LIVE_FOR = 10_000_000
+
+
+class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
+    def __init__(
+        self,
+        db: Database,
+        notices: bus.Bus,
+        catalog: Catalog,
+        dispatch: Dispatch,
+        engine: Engine,
+        output_limit: int,
+    ) -> None:
+        self._db, self._bus, self._catalog, self._dispatch, self._engine = (
+            db,
+            notices,
+            catalog,
+            dispatch,
+            engine,
+        )
+        self._output_limit = output_limit
+        self._farewells: set[asyncio.Task[None]] = set()
+        self.closed = False
+
+    @rpc.refusing
+    async def Work(self, request_iterator: Any, context: rpc.Context) -> Any:  # type: ignore[override]
+        first = await context.read()
+        if first is grpc.aio.EOF or not first.HasField("hello"):
+            raise InvalidArgument("a worker's first message must have a hello")
+        stream = await self._welcome(first.hello)
+        receiving = asyncio.create_task(self._receive(stream, first, context))
+        try:
+            await context.write(pb.WorkResponse(welcome=pb.Welcome(output_limit=self._output_limit)))
+            while True:
+                stream.wake.clear()
+                while message := stream.take():
+                    await context.write(message)
+                if stream.ended:
+                    raise stream.ended
+                await stream.wake.wait()
+        finally:
+            receiving.cancel()
+            self._part_with(stream)
+
+    @rpc.refusing
+    async def GetInput(self, request: pb.GetInputRequest, context: rpc.Context) -> pb.GetInputResponse:
+        id, data = request.execution_id, None
+        if is_id(id):
+            async with self._db.snapshot() as db:
+                data = await (lookups.output(db, id, request.task) if request.task else lookups.body(db, id))
+        if data is None:
+            raise NotFound(f"execution {id!r:.200} has no input {request.task}")
+        return pb.GetInputResponse(data=data)
+
+    async def finish(self) -> None:
+        """End every stream, and wait until the database knows."""
+        for stream in list(self._dispatch.streams):
+            self._part_with(stream, rpc.stopping())
+        await asyncio.gather(*self._farewells)
+
+    async def _welcome(self, hello: pb.Hello) -> WorkerStream:
+        stream, offers = _read_hello(hello)
+        db = self._db
+        if self.closed:
+            raise rpc.stopping()
+        for old in list(self._dispatch.streams):
+            if old.worker == stream.worker:
+                self._part_with(
+                    old, InvalidState(f"another worker has connected under the name {old.worker!r}")
+                )
+        await stored.register(
+            db, stream.worker, stream.id, db.now() + LIVE_FOR, offers, rebind=not hello.reconnecting
+        )
+        self._catalog.trees |= {(name, tree.version): tree for name, tree in stream.offers.items()}
+        await self._catalog.refresh()
+        self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
+        for (execution_id,) in await db.fetch(transitions.LEASED_TO_WORKER, worker=stream.worker):
+            self._engine.submit(Order(execution_id, Reconcile(stream.worker, stream, not hello.reconnecting)))
+        queues = await db.fetch(transitions.QUEUES_WITH_JOBS)
+        if self.closed:
+            raise rpc.stopping()
+        self._dispatch.join(stream)
+        self._dispatch.mark_ready(queue for (queue,) in queues)
+        self._engine.wake.set()
+        log.info("a worker connected", worker=stream.worker, deployments=len(offers))
+        return stream
+
+    async def _receive(self, stream: WorkerStream, message: Any, context: rpc.Context) -> None:
+        engine = self._engine
+        try:
+            while message is not grpc.aio.EOF:
+                stream.draining |= message.draining
+                for token in message.heartbeats:
+                    engine.submit(reports.order_of_heartbeat(stream, token))
+                for report in message.reports:
+                    engine.submit(reports.order_of_report(stream, report, self._output_limit))
+                while engine.inbox.full:
+                    await asyncio.sleep(0.01)
+                message = await context.read()
+            stream.end(Unavailable("the worker closed its stream"))
+        except HeadraceError as error:
+            stream.end(error)
+        except Exception as error:
+            stream.end(InvalidArgument(f"the worker's message could not be read: {error}"))
+
+    def _part_with(self, stream: WorkerStream, why: HeadraceError | None = None) -> None:
+        if stream not in self._dispatch.streams:
+            return
+        stream.end(why or Unavailable("the worker's stream broke"))
+        self._dispatch.leave(stream)
+        while stream.unsent:
+            self._engine.hand_back(stream.unsent.popleft().token)
+        stream.held.clear()
+        log.info("a worker left", worker=stream.worker)
+        farewell = asyncio.create_task(self._forget(stream))
+        self._farewells.add(farewell)
+        farewell.add_done_callback(self._farewells.discard)
+
+    async def _forget(self, stream: WorkerStream) -> None:
+        # If this fails, the row runs out by itself.
+        with suppress(Unavailable):
+            await self._db.fetch(stored.DROP_STREAM, stream=stream.id)
+            self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
+            await self._catalog.refresh()
+            self._engine.wake.set()
+
+
+def _read_hello(hello: pb.Hello) -> tuple[WorkerStream, list[stored.Offer]]:
+    check_name(hello.worker, "worker")
+    if len(hello.build) > 200 or not hello.build.isprintable():
+        raise InvalidArgument(
+            f"the build label {hello.build!r:.200} must be at most 200 printable characters"
+        )
+    if not hello.concurrency:
+        raise InvalidArgument("a worker's concurrency must be at least 1")
+    trees, offers = {}, []
+    for offer in hello.offers:
+        name = check_name(offer.deployment, "workflow")
+        if name in trees:
+            raise InvalidArgument(f"the worker offers two workflows named {name!r}; rename one")
+        definition = offer.workflow.SerializeToString(deterministic=True)
+        trees[name] = tree_of(name, definition)
+        offers.append(
+            stored.Offer(name, check_name(offer.source or name, "source"), trees[name].version, definition)
+        )
+    return WorkerStream(hello, trees), offers

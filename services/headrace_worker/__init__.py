@@ -1,0 +1,1 @@
+"""The worker: runs steps, and reports what happened."""

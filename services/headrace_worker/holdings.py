@@ -1,0 +1,169 @@
+"""The tasks that a worker holds, from arrival to acknowledgement. They outlast any one stream."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Sequence
+
+from headrace import wire
+from headrace.context import Context, Outputs
+from headrace.errors import HeadraceError
+from headrace.v1 import workers_pb2 as pb
+from headrace.workflow import Workflow
+from headrace_runtime.logs import log
+from headrace_worker.attempts import failure_of
+from headrace_worker.inputs import Budget, Fetch, Inputs
+from headrace_worker.runner import Job, Runner
+
+
+class _Held:
+    __slots__ = ("beat_at", "beat_every", "fetching", "inputs", "report", "task")
+
+    def __init__(self, task: pb.Task, inputs: Inputs | None, now: float) -> None:
+        self.task, self.inputs = task, inputs
+        self.beat_every = task.lease_ms / 3000
+        self.beat_at = now + self.beat_every
+        self.report: pb.Report | None = None
+        self.fetching: asyncio.Task[None] | None = None
+
+
+class Holdings:
+    def __init__(self, workflows: Sequence[Workflow], concurrency: int, fetch: Fetch) -> None:
+        self._steps = {workflow.name: workflow.steps for workflow in workflows}
+        self._fetch, self._budget = fetch, Budget()
+        self._loop = asyncio.get_running_loop()
+        self._runner = Runner(concurrency, self._finished)
+        self.held: dict[str, _Held] = {}
+        self.draining = False
+        self.to_send = asyncio.Event()
+        self._output_limit = 0
+        self._reports: deque[pb.Report] = deque()
+        self._heartbeats: list[str] = []
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = math.inf
+
+    @property
+    def running(self) -> int:
+        return sum(held.report is None for held in self.held.values())
+
+    def close(self) -> None:
+        for token in list(self.held):
+            self._drop(token)
+        if self._alarm:
+            self._alarm.cancel()
+        self._runner.close()
+
+    def say_all_again(self) -> None:
+        """A new stream has heard none of it."""
+        self._reports = deque(held.report for held in self.held.values() if held.report is not None)
+        self._heartbeats = [token for token, held in self.held.items() if held.report is None]
+        self.to_send.set()
+
+    def take(self) -> pb.WorkRequest | None:
+        """The next message to send, if there is one."""
+        if not (self._reports or self._heartbeats):
+            return None
+        reports, room = [], wire.MESSAGE_BYTES
+        while self._reports and room > 0:
+            reports.append(self._reports.popleft())
+            room -= reports[-1].ByteSize()
+        heartbeats, self._heartbeats = self._heartbeats, []
+        return pb.WorkRequest(reports=reports, heartbeats=heartbeats, draining=self.draining)
+
+    def receive(self, message: pb.WorkResponse) -> None:
+        if message.HasField("welcome"):
+            self._output_limit = message.welcome.output_limit
+        now = self._loop.time()
+        if jobs := [job for task in message.tasks if (job := self._accept(task, now))]:
+            self._runner.start(jobs, self._output_limit)
+        for token in message.acknowledged:
+            self._drop(token)
+        for token in message.revoked:
+            if (held := self._drop(token)) and held.report is None:
+                log.warning("a task was taken away", execution_id=held.task.execution_id, step=held.task.step)
+                self._runner.stop(token)
+
+    def _accept(self, task: pb.Task, now: float) -> Job | None:
+        inputs = self._inputs_after(task.follows) if task.follows else Inputs(task)
+        held = self.held[task.token] = _Held(task, inputs, now)
+        if held.beat_at < self._alarm_at:
+            self._set_alarm(held.beat_at)
+        if self.draining or inputs is None:
+            self._finished([pb.Report(token=task.token, handed_back=True)])
+        elif inputs.missing:
+            held.fetching = self._loop.create_task(self._fetch_and_start(task, inputs))
+        else:
+            return self._job(task, inputs)
+        return None
+
+    def _inputs_after(self, token: str) -> Inputs | None:
+        before = self.held.get(token)
+        if before is None or before.inputs is None or before.report is None:
+            return None
+        inputs, before.inputs = before.inputs, None
+        inputs.outputs[before.task.step] = before.report.output
+        return inputs
+
+    async def _fetch_and_start(self, task: pb.Task, inputs: Inputs) -> None:
+        try:
+            await inputs.fill(task.execution_id, self._fetch, self._budget)
+        except HeadraceError as error:
+            self._finished([pb.Report(token=task.token, error=failure_of(error))])
+        else:
+            self._runner.start([self._job(task, inputs)], self._output_limit)
+
+    def _job(self, task: pb.Task, inputs: Inputs) -> Job:
+        if task.repeat:
+            self._heartbeats.append(task.token)
+            self.to_send.set()
+        context = Context(
+            inputs.event, Outputs(inputs.outputs), task.execution_id, task.attempt, task.idempotency_key
+        )
+        return task.token, self._steps[task.deployment][task.step], context
+
+    def _finished(self, reports: list[pb.Report]) -> None:
+        for report in reports:
+            if held := self.held.get(report.token):
+                held.report = report
+                self._reports.append(report)
+                if not report.keeps_inputs and not report.handed_back:
+                    _log_failure(held.task, report)
+        self.to_send.set()
+
+    def _drop(self, token: str) -> _Held | None:
+        held = self.held.pop(token, None)
+        if held is not None:
+            if held.fetching:
+                held.fetching.cancel()
+            if held.inputs and held.inputs.budgeted:
+                self._budget.give(held.inputs.budgeted)
+        return held
+
+    def _set_alarm(self, at: float) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_at = at
+        self._alarm = self._loop.call_at(at, self._beat) if at < math.inf else None
+
+    def _beat(self) -> None:
+        now = self._loop.time()
+        due = dict.fromkeys(self._heartbeats)
+        for token, held in self.held.items():
+            # Those that are nearly due go along, so that heartbeats gather into few messages.
+            if held.beat_at <= now + held.beat_every / 2:
+                held.beat_at = now + held.beat_every
+                due[token] = None
+        self._heartbeats = list(due)
+        self._set_alarm(min((held.beat_at for held in self.held.values()), default=math.inf))
+        self.to_send.set()
+
+
+def _log_failure(task: pb.Task, report: pb.Report) -> None:
+    error = report.error if report.HasField("error") else report.terminal_error
+    log.warning(
+        "a step failed",
+        execution_id=task.execution_id,
+        step=task.step,
+        attempt=task.attempt,
+        error=f"{error.type}: {error.message[:300]}",
+    )

@@ -1,0 +1,74 @@
+"""The thread whose loop runs users' steps. A step that blocks it cannot stop heartbeats."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import uvloop
+
+from headrace.context import Context
+from headrace.v1.workers_pb2 import Report
+from headrace.workflow import StepDefinition
+from headrace_worker.attempts import attempt
+
+Job = tuple[str, StepDefinition, Context]
+
+
+class Runner:
+    """Its public methods, and `on_reports`, run on the loop that made it. Work crosses in batches."""
+
+    def __init__(self, concurrency: int, on_reports: Callable[[list[Report]], None]) -> None:
+        self._home = asyncio.get_running_loop()
+        self._on_reports = on_reports
+        self._loop = uvloop.new_event_loop()
+        # Twice the slots, because a thread whose task was revoked cannot be stopped.
+        self._threads = ThreadPoolExecutor(2 * concurrency, "headrace-step")
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._reports: list[Report] = []
+        self._closed = False
+        threading.Thread(target=self._run_loop, name="headrace-steps", daemon=True).start()
+
+    def start(self, jobs: list[Job], output_limit: int) -> None:
+        self._loop.call_soon_threadsafe(self._start, jobs, output_limit)
+
+    def stop(self, token: str) -> None:
+        self._loop.call_soon_threadsafe(self._stop, token)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._loop.call_soon_threadsafe(self._close)
+
+    def _run_loop(self) -> None:
+        asyncio.set_event_loop(self._loop)
+        while not self._closed:
+            # These escape from the loop when a task that a step started raises them.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self._loop.run_forever()
+        self._loop.close()
+
+    def _start(self, jobs: list[Job], output_limit: int) -> None:
+        for token, step, context in jobs:
+            self._running[token] = self._loop.create_task(self._run(token, step, context, output_limit))
+
+    def _stop(self, token: str) -> None:
+        if task := self._running.pop(token, None):
+            task.cancel()
+
+    def _close(self) -> None:
+        self._closed = True
+        for token in list(self._running):
+            self._stop(token)
+        self._loop.call_soon(self._loop.stop)
+
+    async def _run(self, token: str, step: StepDefinition, context: Context, output_limit: int) -> None:
+        report = await attempt(token, step, context, self._threads, output_limit)
+        if self._running.pop(token, None):
+            if not self._reports:
+                self._loop.call_soon(self._flush)
+            self._reports.append(report)
+
+    def _flush(self) -> None:
+        reports, self._reports = self._reports, []
+        self._home.call_soon_threadsafe(self._on_reports, reports)

@@ -1,0 +1,139 @@
+"""The worker service: keeps a stream to a scheduler, and drains when told to stop."""
+
+import asyncio
+import random
+import re
+import secrets
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import grpc
+
+from headrace import wire
+from headrace.errors import HeadraceError, InvalidArgument, InvalidState, SetupError, Unavailable
+from headrace.v1 import workers_pb2 as pb
+from headrace.v1.workers_pb2_grpc import WorkerServiceStub
+from headrace.workflow import Workflow
+from headrace_runtime.logs import Trouble, log
+from headrace_runtime.service import Service
+from headrace_runtime.settings import Settings
+from headrace_worker.holdings import Holdings
+from headrace_worker.offers import offer_of
+
+# How long a stopping worker with nothing left to run waits for its last reports to be stored.
+_LAST_REPORTS_SECONDS = 20
+
+
+class Worker(Service):
+    def __init__(
+        self, settings: Settings, workflows: Sequence[Workflow], address: str, name: str | None = None
+    ) -> None:
+        super().__init__()
+        self._address = address
+        self._hello = pb.Hello(
+            worker=name or _unique_name(),
+            build=settings.build,
+            concurrency=settings.concurrency,
+            offers=[offer_of(workflow) for workflow in workflows],
+        )
+        self._holdings = Holdings(workflows, settings.concurrency, self._fetch)
+        self._channel = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
+        self._stub = WorkerServiceStub(self._channel)
+        self._connected = False
+        self._trouble = Trouble("connected to the scheduler")
+
+    def unready(self) -> str | None:
+        return None if self._connected else self._trouble.current or "connecting to the scheduler"
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                linking = group.create_task(self._stay_connected())
+                await self.stopping.wait()
+                await self._drain()
+                linking.cancel()
+        finally:
+            self._holdings.close()
+            await self._channel.close()
+
+    async def _drain(self) -> None:
+        holdings = self._holdings
+        holdings.draining = True
+        holdings.to_send.set()
+        if holdings.running:
+            log.info("waiting for running steps to finish", count=holdings.running)
+        give_up = time.monotonic() + _LAST_REPORTS_SECONDS
+        while True:
+            # Tasks that were already on their way arrive meanwhile, and are handed back.
+            await asyncio.sleep(0.1)
+            if holdings.running:
+                give_up = time.monotonic() + _LAST_REPORTS_SECONDS
+            elif not holdings.held:
+                return
+            elif time.monotonic() > give_up:
+                log.warning(
+                    "stopping with reports unsent; those steps will run again", count=len(holdings.held)
+                )
+                return
+
+    async def _stay_connected(self) -> None:
+        while True:
+            error = await self._work()
+            self._connected = False
+            if isinstance(error, InvalidArgument | InvalidState) and not self._hello.reconnecting:
+                raise SetupError(str(error))
+            if not self.stopping.is_set():
+                self._trouble.set(str(error))
+            await asyncio.sleep(random.uniform(0.05, 0.25))
+
+    async def _work(self) -> HeadraceError:
+        """Run one stream, and return why it ended."""
+        call: Any = self._stub.Work()
+        self._hello.held[:] = self._holdings.held
+        self._holdings.say_all_again()
+        sending = asyncio.create_task(self._send(call))
+        try:
+            while (message := await call.read()) is not grpc.aio.EOF:
+                if not self._connected:
+                    self._connected = self._hello.reconnecting = True
+                    self._trouble.set(None)
+                self._holdings.receive(message)
+        except grpc.RpcError as failed:
+            return wire.error_of_call(failed, "scheduler", self._address)
+        finally:
+            sending.cancel()
+            call.cancel()
+        return Unavailable("the scheduler closed the stream")
+
+    async def _send(self, call: Any) -> None:
+        holdings = self._holdings
+        # The receiving side reports why the stream broke.
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):
+            said_draining = holdings.draining
+            await call.write(pb.WorkRequest(hello=self._hello, draining=said_draining))
+            while await holdings.to_send.wait():
+                holdings.to_send.clear()
+                if holdings.draining and not said_draining:
+                    said_draining = True
+                    await call.write(pb.WorkRequest(draining=True))
+                while message := holdings.take():
+                    await call.write(message)
+
+    async def _fetch(self, execution_id: str, task: int) -> bytes:
+        request = pb.GetInputRequest(execution_id=execution_id, task=task)
+        while True:
+            try:
+                return (await self._stub.GetInput(request)).data
+            except grpc.RpcError as failed:
+                error = wire.error_of_call(failed, "scheduler", self._address)
+                if not isinstance(error, Unavailable):
+                    raise error from None
+            await asyncio.sleep(random.uniform(0.1, 0.5))
+
+
+def _unique_name() -> str:
+    host = re.sub(r"\W+", "-", socket.gethostname()).strip("-")[:63] or "worker"
+    return f"{host}-{secrets.token_hex(4)}"
