@@ -1,0 +1,1 @@
+"""Benchmarks. Run them on a machine that is doing nothing else."""

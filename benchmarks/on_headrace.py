@@ -1,0 +1,35 @@
+"""The reference workload on Headrace: four processes, PostgreSQL and NATS, all with default settings."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvloop
+
+from benchmarks import workload
+from headrace import Client
+from tests.harness.processes import Cluster
+from tests.harness.servers import NatsServer, PostgresServer
+
+APP = Path(__file__).with_name("headrace_app.py")
+
+
+@contextmanager
+def services(app=APP):
+    with tempfile.TemporaryDirectory() as folder, PostgresServer() as postgres, NatsServer() as nats:
+        for setting in ("fsync", "synchronous_commit"):
+            assert postgres.sql(f"SHOW {setting}") == [("on",)]
+        with Cluster(folder, database_url=postgres.url(), nats_url=nats.url) as cluster:
+            cluster.run("migrate").check_returncode()
+            cluster.postgres = postgres
+            yield cluster.start_all(app)
+
+
+def measure():
+    async def drive(cluster):
+        async with Client(**cluster.addresses) as client:
+            return await workload.measure(lambda key, payload: client.run("flow", payload, key=key))
+
+    with services() as cluster:
+        figures = uvloop.run(drive(cluster))
+        return figures | {f"{process.name}_mib": process.peak_mib() for process in cluster.processes}

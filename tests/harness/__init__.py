@@ -1,0 +1,1 @@
+"""Private servers and Headrace processes on loopback, for the tests and the benchmarks."""

@@ -1,0 +1,139 @@
+"""Private PostgreSQL and NATS servers. A missing program is an error, never a skip."""
+
+import glob
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+
+_ports = itertools.count(20_000 + os.getpid() % 100 * 100)
+
+
+def free_port():
+    """From below the kernel's range for outgoing connections, so that none takes it before its server does."""
+    while True:
+        port = next(_ports)
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            continue
+        return port
+
+
+def until(condition, what, seconds=30):
+    """Poll until `condition` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.02)
+    return result
+
+
+def program(name):
+    debian = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", *debian]))
+    if found is None:
+        raise FileNotFoundError(f"{name} is not installed; run `make servers`")
+    return found
+
+
+class PostgresServer:
+    """With PostgreSQL's defaults, so fsync and synchronous_commit are on."""
+
+    def __init__(self, **settings):
+        self.port = free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="headrace-postgres-"))
+        self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
+        self._names = itertools.count()
+        # PostgreSQL refuses to run as root.
+        self._as = {"user": "nobody", "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {}
+        if self._as:
+            shutil.chown(self._folder, "nobody")
+
+    def __enter__(self):
+        initdb = [
+            program("initdb"),
+            "-D",
+            self._folder / "data",
+            "-U",
+            "headrace",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+        ]
+        subprocess.run([*initdb, "--no-locale", "--no-sync"], check=True, capture_output=True, **self._as)
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        settings = [f"--{name}={value}" for name, value in self._settings.items()]
+        command = [program("postgres"), "-D", self._folder / "data", "-p", str(self.port), *settings]
+        with open(self._folder / "log", "a") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as)
+        until(self._answers, "PostgreSQL")
+
+    def stop(self):
+        """Without a checkpoint, as in a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def url(self, database="postgres"):
+        return f"postgresql://headrace@127.0.0.1:{self.port}/{database}"
+
+    def create_database(self, template="template0"):
+        """Returns the new database's name."""
+        name = f"db{next(self._names)}"
+        self.sql(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return name
+
+    def sql(self, statement, arguments=None, database="postgres"):
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
+            cursor = connection.execute(statement, arguments)
+            return cursor.fetchall() if cursor.description else None
+
+    def _answers(self):
+        if self.process.poll() is not None:
+            raise RuntimeError((self._folder / "log").read_text())
+        try:
+            return self.sql("SELECT 1")
+        except psycopg.OperationalError:
+            return None
+
+
+class NatsServer:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"nats://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        command = [program("nats-server"), "--addr", "127.0.0.1", "--port", str(self.port)]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        until(self._answers, "nats-server")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
