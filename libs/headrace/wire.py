@@ -26,6 +26,7 @@ KEEPALIVE_OPTIONS = [
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.bdp_probe", 0),
 ]
 CHANNEL_OPTIONS = [
     *KEEPALIVE_OPTIONS,
@@ -33,6 +34,7 @@ CHANNEL_OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.enable_retries", 0),
     # Otherwise http_proxy would capture even loopback connections.
     ("grpc.enable_http_proxy", 0),
 ]

@@ -1,4 +1,4 @@
-"""One commit of the scheduler: orders, due timers and claims go through the state machine together."""
+"""One commit of the scheduler: a batch of orders, or of due timers and jobs, put through the state machine."""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -21,14 +21,14 @@ from headrace_store.queues import parts_of
 from headrace_store.transitions import STATE_WIDTH
 
 TIMERS_PER_COMMIT = 500
-_CLAIMS_PER_COMMIT = 256
+_CLAIMS_PER_COMMIT = 128
 # How long an execution keeps its slot from step to step while other deployments wait for one.
 _TURN = 50_000
 
 
 class Commit:
-    def __init__(self, catalog: Catalog, dispatch: Dispatch, except_ids: list[str], now: int) -> None:
-        self._catalog, self._dispatch, self._except_ids, self.now = catalog, dispatch, except_ids, now
+    def __init__(self, catalog: Catalog, dispatch: Dispatch, now: int, orders: list[Order]) -> None:
+        self._catalog, self._dispatch, self.now, self.orders = catalog, dispatch, now, orders
         self.entries: dict[str, Entry] = {}
         self.faulty: set[str] = set()
         """Executions that could not be read or decided. They are left out, and the rest go on."""
@@ -39,9 +39,9 @@ class Commit:
         self.outputs: dict[str, list[Row]] = {}
         """Earlier outputs of the executions whose tasks came from a queue."""
 
-    async def obey(self, db: Connection, orders: list[Order], cache: Mapping[str, Record]) -> None:
+    async def obey(self, db: Connection, cache: Mapping[str, Record]) -> None:
         missing = set()
-        for order in orders:
+        for order in self.orders:
             if order.execution_id not in self.entries:
                 if record := cache.get(order.execution_id):
                     self.entries[record.id] = Entry(record, fresh=False)
@@ -49,7 +49,7 @@ class Commit:
                     missing.add(order.execution_id)
         if missing:
             await self._admit(db, await db.fetch(transitions.LOAD, ids=list(missing)))
-        for order in orders:
+        for order in self.orders:
             entry = self.entries.get(order.execution_id)
             if order.stream is not None and order.report is not None:
                 # Freed here and not on arrival, so that no claim takes the slot before the next step can.
@@ -73,10 +73,10 @@ class Commit:
             stream, record.deployment
         )
 
-    async def fire_timers(self, db: Connection, tick: Tick) -> int:
+    async def fire_timers(self, db: Connection, tick: Tick, except_ids: list[str]) -> int:
         """Returns how many fired."""
         rows = await db.fetch(
-            transitions.CLAIM_DUE_TIMERS, now=self.now, limit=TIMERS_PER_COMMIT, except_ids=self._except_ids
+            transitions.CLAIM_DUE_TIMERS, now=self.now, limit=TIMERS_PER_COMMIT, except_ids=except_ids
         )
         await self._admit(db, rows)
         for row in rows:
@@ -85,13 +85,13 @@ class Commit:
                 self._apply(entry, tick)
         return len(rows)
 
-    async def claim_jobs(self, db: Connection) -> None:
+    async def claim_jobs(self, db: Connection, except_ids: list[str]) -> None:
         room = _CLAIMS_PER_COMMIT
         for queue, streams, share in self._dispatch.turns():
             self.queues.append(queue)
             limit = min(share, room)
             rows = await db.fetch(
-                transitions.CLAIM_OLDEST_JOBS, queue=queue, limit=limit, except_ids=self._except_ids
+                transitions.CLAIM_OLDEST_JOBS, queue=queue, limit=limit, except_ids=except_ids
             )
             if len(rows) == limit:
                 self._dispatch.mark_ready([queue])

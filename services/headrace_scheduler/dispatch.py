@@ -34,10 +34,10 @@ class Dispatch:
             if self._offering.get(parts_of(queue)[0]):
                 self._ready[queue] = None
 
-    def could_claim(self, *, slots_are_freeing: bool = False) -> bool:
-        return any(
-            stream.free > 0 or slots_are_freeing for queue in self._ready for stream in self._serving(queue)
-        )
+    def could_claim(self) -> bool:
+        if not any(stream.free > 0 for stream in self.streams):
+            return False
+        return any(stream.free > 0 for queue in self._ready for stream in self._serving(queue))
 
     def others_wait(self, stream: WorkerStream, deployment: str) -> bool:
         """Whether another deployment has jobs that this worker could run."""

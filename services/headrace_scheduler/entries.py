@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from headrace.statuses import ExecutionStatus
 from headrace_lifecycle import Command, Decision, decide, standing
 from headrace_lifecycle.state import ClosedTask, StatusChange, Task
 from headrace_scheduler.orders import Order
@@ -65,6 +66,14 @@ class Entry:
     @property
     def changed(self) -> bool:
         return bool(self.taken or self.fired) or self.state != self.record.state
+
+    @property
+    def result(self) -> bytes | None:
+        """The execution's output, if this commit holds it."""
+        for closed in self.closed:
+            if closed.task.number == self.state.result_task and self.state.status is ExecutionStatus.SUCCEEDED:
+                return closed.output
+        return None
 
     def add_rows(self, changes: Changes) -> None:
         id, state = self.record.id, self.state

@@ -76,8 +76,7 @@ class Scheduler(Service):
             self._engine.cache.pop(execution_id, None)
         self._waiters.read_again(changed)
         self._engine.revoke(notice.revoked_tokens)
-        self._dispatch.mark_ready(notice.ready_queues)
-        self._engine.wake.set()
+        self._engine.look_for_work(notice.ready_queues)
 
     async def _keep_polling(self) -> None:
         trouble = Trouble("the database is back")

@@ -108,8 +108,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         if self.closed:
             raise rpc.stopping()
         self._dispatch.join(stream)
-        self._dispatch.mark_ready(queue for (queue,) in queues)
-        self._engine.wake.set()
+        self._engine.look_for_work(queue for (queue,) in queues)
         log.info("a worker connected", worker=stream.worker, deployments=len(offers))
         return stream
 
@@ -150,7 +149,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             await self._db.fetch(stored.DROP_STREAM, stream=stream.id)
             self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
             await self._catalog.refresh()
-            self._engine.wake.set()
+            self._engine.look_for_work()
 
 
 def _read_hello(hello: pb.Hello) -> tuple[WorkerStream, list[stored.Offer]]:

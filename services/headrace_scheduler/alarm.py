@@ -1,0 +1,36 @@
+"""When this replica next needs to look at timers."""
+
+from headrace_lifecycle.ticks import Tick
+
+NEVER = 1 << 62
+# A gap this long between contacts with the database means that heartbeats may have gone unrecorded.
+_DEAF = 3_000_000
+
+
+class Alarm:
+    def __init__(self) -> None:
+        self.at = NEVER
+        self._listening_since = self._last_contact = 0
+
+    def no_later_than(self, time: int | None) -> bool:
+        """Returns whether that brought it forward."""
+        if time is None or time >= self.at:
+            return False
+        self.at = time
+        return True
+
+    def note_contact(self, now: int) -> None:
+        if now - self._last_contact > _DEAF:
+            self._listening_since = now
+        self._last_contact = now
+
+    def note_outage(self) -> None:
+        self._last_contact = 0
+
+    def ring(self, now: int) -> Tick | None:
+        """If it is due, clear it and return the command for the timers that fire."""
+        if now < self.at:
+            return None
+        self.at = NEVER
+        self.note_contact(now)
+        return Tick(self._listening_since)

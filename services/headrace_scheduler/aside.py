@@ -1,0 +1,41 @@
+"""Executions that sit out for a while, so that they neither spin nor hold up the rest."""
+
+import asyncio
+import random
+from collections.abc import Callable, Iterable
+
+from headrace_scheduler.orders import Order
+
+
+class Aside:
+    def __init__(self, on_return: Callable[[list[Order]], None]) -> None:
+        self._on_return = on_return
+        self._orders: dict[str, list[Order]] = {}
+        self._strikes: dict[str, int] = {}
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._orders)
+
+    def put(self, execution_id: str, seconds: float, orders: Iterable[Order] = ()) -> None:
+        if execution_id not in self._orders:
+            self._orders[execution_id] = []
+            asyncio.get_running_loop().call_later(seconds, lambda: self._on_return(self._orders.pop(execution_id)))
+        self._orders[execution_id] += orders
+
+    def put_faulty(self, execution_id: str) -> None:
+        """For longer each time. Chance parts it from the sound ones that it failed beside."""
+        strikes = self._strikes[execution_id] = min(self._strikes.get(execution_id, 0) + 1, 8)
+        self.put(execution_id, random.uniform(0, 0.25 * 2**strikes))
+
+    def forgive(self, execution_id: str) -> None:
+        self._strikes.pop(execution_id, None)
+
+    def keep_back(self, orders: list[Order]) -> list[Order]:
+        """Keep the orders of executions that are aside, and return the others."""
+        if not self._orders:
+            return orders
+        others: list[Order] = []
+        for order in orders:
+            self._orders.get(order.execution_id, others).append(order)
+        return others
