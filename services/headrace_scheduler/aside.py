@@ -20,7 +20,9 @@ class Aside:
     def put(self, execution_id: str, seconds: float, orders: Iterable[Order] = ()) -> None:
         if execution_id not in self._orders:
             self._orders[execution_id] = []
-            asyncio.get_running_loop().call_later(seconds, lambda: self._on_return(self._orders.pop(execution_id)))
+            asyncio.get_running_loop().call_later(
+                seconds, lambda: self._on_return(self._orders.pop(execution_id))
+            )
         self._orders[execution_id] += orders
 
     def put_faulty(self, execution_id: str) -> None:

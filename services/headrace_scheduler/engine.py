@@ -37,8 +37,16 @@ _CONTENDED = 5_000
 
 
 class Engine:
-    def __init__(self, db: Database, notices: bus.Bus, catalog: Catalog, dispatch: Dispatch, waiters: Waiters) -> None:
-        self._db, self._bus, self._catalog, self._dispatch, self._waiters = db, notices, catalog, dispatch, waiters
+    def __init__(
+        self, db: Database, notices: bus.Bus, catalog: Catalog, dispatch: Dispatch, waiters: Waiters
+    ) -> None:
+        self._db, self._bus, self._catalog, self._dispatch, self._waiters = (
+            db,
+            notices,
+            catalog,
+            dispatch,
+            waiters,
+        )
         self.inbox = Inbox()
         self.cache: WeakValueDictionary[str, Record] = WeakValueDictionary()
         """Executions whose tasks are with this replica's workers."""
@@ -161,7 +169,9 @@ class Engine:
         self.look_for_work(queues)
         self._ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
         if queues or changed or revoked:
-            self._bus.publish(bus.WORK, Notice(ready_queues=queues, changed_executions=changed, revoked_tokens=revoked))
+            self._bus.publish(
+                bus.WORK, Notice(ready_queues=queues, changed_executions=changed, revoked_tokens=revoked)
+            )
 
     def _act_on(self, entry: Entry, commit: Commit) -> None:
         record = entry.record

@@ -71,7 +71,10 @@ class Entry:
     def result(self) -> bytes | None:
         """The execution's output, if this commit holds it."""
         for closed in self.closed:
-            if closed.task.number == self.state.result_task and self.state.status is ExecutionStatus.SUCCEEDED:
+            if (
+                closed.task.number == self.state.result_task
+                and self.state.status is ExecutionStatus.SUCCEEDED
+            ):
                 return closed.output
         return None
 

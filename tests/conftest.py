@@ -1,0 +1,70 @@
+import os
+
+import pytest
+
+from headrace_store.postgres import Postgres
+from headrace_store.sqlite import Sqlite
+from tests.harness.processes import Cluster
+from tests.harness.servers import NatsServer, PostgresServer
+from tests.harness.stack import Stack
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("HEADRACE_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as server:
+        server.migrated = server.create_database()
+        Postgres(server.url(server.migrated)).migrate()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def nats():
+    with NatsServer() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    """A migrated database of the test's own."""
+    name = postgres.create_database(template=postgres.migrated)
+    yield postgres.url(name)
+    postgres.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def new_db(engine, request, tmp_path):
+    """A database on each engine in turn, not yet opened."""
+    return (
+        Sqlite(tmp_path / "data") if engine == "sqlite" else Postgres(request.getfixturevalue("database_url"))
+    )
+
+
+@pytest.fixture
+def settings():
+    """Of the `stack`. Override or parametrize it to change them."""
+    return {}
+
+
+@pytest.fixture
+async def stack(new_db, engine, nats, settings):
+    """The services in this process, on each engine in turn."""
+    async with Stack(new_db, nats.url if engine == "postgres" else None, **settings) as stack:
+        yield stack
+
+
+@pytest.fixture
+def cluster(tmp_path, database_url, nats):
+    """Starts services as processes, on PostgreSQL and NATS."""
+    with Cluster(tmp_path, database_url=database_url, nats_url=nats.url) as cluster:
+        yield cluster
