@@ -1,0 +1,35 @@
+import json
+import shutil
+
+import pytest
+
+from tests.harness.processes import Cluster
+from tests.packaging import installing
+
+
+@pytest.fixture(scope="module", params=[installing.wheel, installing.git_url], ids=["wheel", "git"])
+def program(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    yield installing.install(request.param(folder), folder)
+    shutil.rmtree(folder)
+
+
+def test_dev_runs_a_delivery_to_its_end(program, tmp_path):
+    shutil.copy(installing.ROOT / "examples/hello.py", tmp_path)
+    with Cluster(tmp_path, program) as cluster:
+        cluster.start_dev("hello.py")
+
+        delivered = cluster.run("deliver", "hello", "--data", '{"name": "there"}', "--wait", "--json")
+
+        assert delivered.returncode == 0, delivered.stderr
+        assert json.loads(delivered.stdout)["executions"][0]["output"] == "Hello, there!"
+        assert cluster.intake.terminate() == 0
+
+
+def test_migrate_creates_the_schema_in_postgresql(program, tmp_path, postgres):
+    database = postgres.create_database()
+
+    migrated = Cluster(tmp_path, program).run("migrate", database_url=postgres.url(database))
+
+    assert migrated.returncode == 0, migrated.stderr
+    assert postgres.sql("SELECT count(*) FROM executions", database=database) == [(0,)]
