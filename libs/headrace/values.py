@@ -1,6 +1,7 @@
 """Users' values to JSON bytes and back."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(","
 
 def encode(value: object, what: str) -> bytes:
     try:
-        text = _ENCODER.encode(msgspec.to_builtins(value, enc_hook=_from_model))
+        text = _ENCODER.encode(msgspec.to_builtins(value, enc_hook=_simplified))
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgument(
             f"{what} cannot be encoded as JSON: {error}; use dicts, lists, text, finite numbers, "
@@ -54,7 +55,16 @@ def check_output_size(output: bytes, limit: int) -> None:
         raise LimitExceeded.of("the step's output", len(output), limit, advice)
 
 
-def _from_model(value: Any) -> Any:
+def _simplified(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return dict(value)
+    # Subclasses, such as NumPy's floats. The base's own method ignores whatever they override.
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int.__int__(value)
+    if isinstance(value, float):
+        return float.__float__(value)
     raise TypeError(f"it holds an object of type {type(value).__name__}")
