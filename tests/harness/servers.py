@@ -53,8 +53,8 @@ class PostgresServer:
         self._folder = Path(tempfile.mkdtemp(prefix="headrace-postgres-"))
         self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
         self._names = itertools.count()
-        # PostgreSQL refuses to run as root.
-        self._as = {"user": "nobody", "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {}
+        # PostgreSQL refuses to run as root. Popen's own user= forks, which is unsafe once gRPC has threads.
+        self._as = [program("setpriv"), "--reuid=nobody", "--clear-groups"] if os.geteuid() == 0 else []
         if self._as:
             shutil.chown(self._folder, "nobody")
 
@@ -70,7 +70,9 @@ class PostgresServer:
             "-E",
             "UTF8",
         ]
-        subprocess.run([*initdb, "--no-locale", "--no-sync"], check=True, capture_output=True, **self._as)
+        subprocess.run(
+            [*self._as, *initdb, "--no-locale", "--no-sync"], check=True, capture_output=True, cwd="/"
+        )
         self.start()
         return self
 
@@ -82,7 +84,7 @@ class PostgresServer:
         settings = [f"--{name}={value}" for name, value in self._settings.items()]
         command = [program("postgres"), "-D", self._folder / "data", "-p", str(self.port), *settings]
         with open(self._folder / "log", "a") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as)
+            self.process = subprocess.Popen([*self._as, *command], stdout=log, stderr=log, cwd="/")
         until(self._answers, "PostgreSQL")
 
     def stop(self):
