@@ -1,12 +1,15 @@
+import itertools
 import os
 
 import pytest
 
+from headrace.v1.workers_pb2 import Hello
 from headrace_store.postgres import Postgres
 from headrace_store.sqlite import Sqlite
+from tests.harness.hand_worker import HandWorker
 from tests.harness.processes import Cluster
 from tests.harness.servers import NatsServer, PostgresServer
-from tests.harness.stack import Stack
+from tests.harness.stack import Stack, eventually
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +64,23 @@ async def stack(new_db, engine, nats, settings):
     """The services in this process, on each engine in turn."""
     async with Stack(new_db, nats.url if engine == "postgres" else None, **settings) as stack:
         yield stack
+
+
+@pytest.fixture
+def connect(stack):
+    """Connects a `HandWorker` with the given offers to the `stack`, and returns it once it is welcomed."""
+    names = (f"hand-{number}" for number in itertools.count(1))
+
+    async def connect(*offers, name=None, concurrency=10, address=None, **hello):
+        worker = HandWorker(address or stack.address)
+        stack.push_async_callback(worker.close)
+        name = name or next(names)
+        await worker.say(hello=Hello(worker=name, concurrency=concurrency, offers=offers, **hello))
+        await eventually(lambda: worker.welcome is not None or worker.ending.done(), "a welcome")
+        assert worker.welcome is not None, worker.ending.result()
+        return worker
+
+    return connect
 
 
 @pytest.fixture

@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture
+async def db(new_db):
+    await new_db.open()
+    yield new_db
+    await new_db.close()
