@@ -181,6 +181,9 @@ class Engine:
             self._aside.forgive(record.id)
             if entry.handouts:
                 self.cache[record.id] = record
+        if entry.state.reason is not None:
+            # A caller who finds it cached waits for this replica's next commit, and there is none.
+            self.cache.pop(record.id, None)
         for handout in entry.handouts:
             if handout.stream.ended:
                 self.hand_back(handout.token)

@@ -1,6 +1,7 @@
 import pytest
 
 from headrace.v1 import workers_pb2 as pb
+from headrace_runtime.bus import Bus
 from tests.harness.hand_worker import offer, outputs_of, parallel, sequence, step
 from tests.harness.stack import eventually
 
@@ -108,3 +109,13 @@ async def test_an_output_that_is_garbage_fails_its_step_once(stack, connect):
         execution = await stack.client.executions.get(task.execution_id)
         assert [task.status for task in execution.steps["only"].tasks] == ["FAILED_WITH_TERMINAL_ERROR"]
         assert cause in execution.error.message
+
+
+async def test_waiting_for_an_execution_that_has_just_ended_needs_no_poll(stack, connect, monkeypatch):
+    monkeypatch.setattr(Bus, "poll_interval", 600)
+    worker = await connect(offer("flow", step("only")))
+    await stack.client.deliver("flow", {})
+    task = await worker.take()
+    await worker.complete(task, "done")
+
+    assert (await stack.client.executions.wait(task.execution_id, timeout="10s")).output == "done"
