@@ -42,7 +42,7 @@ CLAIM_DUE_TIMERS = _claiming(
     .order_by(timers.c.due_at)
 )
 
-NEXT_TIMER = Query(select(func.min(timers.c.due_at)))
+NEXT_TIMER = Query(select(func.min(timers.c.due_at)).where(~one_of(timers.c.execution_id, "except_ids")))
 
 LEASED_TO_WORKER = Query(select(timers.c.execution_id).where(timers.c.worker == bindparam("worker")))
 

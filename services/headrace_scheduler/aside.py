@@ -17,6 +17,11 @@ class Aside:
     def ids(self) -> list[str]:
         return list(self._orders)
 
+    @property
+    def faulty(self) -> list[str]:
+        """Those that may be away for long. Once they are back, a poll finds their timers."""
+        return [id for id in self._orders if id in self._strikes]
+
     def put(self, execution_id: str, seconds: float, orders: Iterable[Order] = ()) -> None:
         if execution_id not in self._orders:
             self._orders[execution_id] = []

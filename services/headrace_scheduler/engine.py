@@ -75,7 +75,7 @@ class Engine:
     async def poll(self) -> None:
         """Learn of jobs and timers that no notice told of."""
         self.look_for_work(queue for (queue,) in await self._db.fetch(transitions.QUEUES_WITH_JOBS))
-        [(due_at,)] = await self._db.fetch(transitions.NEXT_TIMER)
+        [(due_at,)] = await self._db.fetch(transitions.NEXT_TIMER, except_ids=self._aside.faulty)
         self._alarm.no_later_than(due_at)
         self._alarm.note_contact(self._db.now())
         self._to_claim.set()
@@ -123,8 +123,8 @@ class Engine:
             await commit.claim_jobs(db, self._aside.ids)
             await commit.write(db)
             if tick:
-                [(due_at,)] = await db.fetch(transitions.NEXT_TIMER)
-                # One that is due and did not fire is locked by another, or set aside.
+                [(due_at,)] = await db.fetch(transitions.NEXT_TIMER, except_ids=self._aside.faulty)
+                # One that is due and did not fire is locked by another, or set aside for a moment.
                 skipped = due_at is not None and due_at <= commit.now and fired < TIMERS_PER_COMMIT
                 self._alarm.no_later_than(commit.now + _CONTENDED if skipped else due_at)
 

@@ -1,9 +1,11 @@
+import asyncio
+
 from sqlalchemy import bindparam, update
 
 from headrace.v1.workers_pb2 import Report
 from headrace_store import transitions
 from headrace_store.database import Query
-from headrace_store.tables import executions
+from headrace_store.tables import executions, timers
 from tests.harness.hand_worker import offer, step
 from tests.harness.stack import eventually
 
@@ -50,6 +52,22 @@ async def test_a_report_on_a_corrupt_execution_spares_its_batch_and_is_kept(stac
     assert await eventually(lambda: worker.acknowledged, "an acknowledgement") == [good.token]
     await stack.db.fetch(SET_STATE, which=bad.execution_id, to=state)
     assert (await stack.client.executions.wait(bad.execution_id, timeout="30s")).output == 1
+
+
+async def test_the_due_timer_of_a_corrupt_execution_does_not_make_the_scheduler_spin(
+    stack, connect, monkeypatch
+):
+    worker = await connect(FLOW)
+    await stack.client.deliver("flow", {})
+    await corrupt(stack.db, (await worker.take()).execution_id)
+    begun, begin = [], stack.db.transaction
+    monkeypatch.setattr(stack.db, "transaction", lambda: begun.append(1) or begin())
+
+    await stack.db.fetch(Query(update(timers).values(due_at=0)))
+    await eventually(lambda: begun, "the timer to fire")
+    await asyncio.sleep(1)
+
+    assert len(begun) < 20
 
 
 async def no_workers(stack):
