@@ -149,12 +149,15 @@ class Engine:
 
     def _settle(self, commit: Commit) -> None:
         changed, revoked = [], []
+        queues: set[str] = set()
         for id in commit.faulty:
             self._aside.put_faulty(id)
         for id, entry in commit.entries.items():
             if commit.holds(entry):
                 self._act_on(entry, commit)
                 revoked += entry.revoked
+                # Not only its new jobs: a claim may have skipped the others while this write had it locked.
+                queues.update(entry.queues)
                 if entry.history:
                     changed.append(id)
             else:
@@ -165,7 +168,6 @@ class Engine:
             if order.execution_id not in commit.entries and self._aside.keep_back([order]) and order.stream:
                 order.stream.disown(order.execution_id, order.report)
         self.revoke(revoked)
-        queues = {queue for id, queue, _, _ in commit.changes.added_jobs if id in commit.written}
         self.look_for_work(queues)
         self._ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
         if queues or changed or revoked:

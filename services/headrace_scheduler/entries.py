@@ -33,6 +33,7 @@ class Entry:
         "handouts",
         "history",
         "orders",
+        "queues",
         "record",
         "revoked",
         "state",
@@ -53,6 +54,8 @@ class Entry:
         """Its job rows that were claimed."""
         self.fired: list[str] = []
         """Its timer rows that were claimed."""
+        self.queues: Sequence[str] = ()
+        """Where it has jobs once it is written."""
 
     def apply(self, command: Command, now: int) -> Decision:
         assert self.record.workflow is not None
@@ -101,6 +104,7 @@ class Entry:
         had, has = standing.jobs(self.record.state), standing.jobs(self.state)
         if had or has or self.taken:
             id, deployment = self.record.id, self.record.deployment
+            self.queues = [queue_of(deployment, step) for step, _, _ in has]
             before, after = {*had, *self.taken}, set(has)
             changes.dropped_jobs += [
                 (id, queue_of(deployment, step), at, task) for step, at, task in before - after

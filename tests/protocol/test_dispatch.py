@@ -1,5 +1,11 @@
 import asyncio
 
+import pytest
+from sqlalchemy import select
+
+from headrace_runtime.bus import Bus
+from headrace_store.database import Query
+from headrace_store.tables import executions
 from tests.harness.hand_worker import offer, parallel, step
 from tests.harness.stack import eventually
 
@@ -96,3 +102,21 @@ async def test_a_long_execution_yields_its_slot_to_another_deployment(stack, con
         assert task.step != "step99"
         await worker.complete(task, keeps_inputs=True)
         task = await worker.take()
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+async def test_a_job_skipped_during_a_write_to_its_execution_needs_no_poll(stack, connect, monkeypatch):
+    monkeypatch.setattr(Bus, "poll_interval", 600)
+    flow = offer("flow", parallel(step("a"), step("b")))
+    first = await connect(flow, concurrency=1)
+    await stack.client.deliver("flow", {})
+    a = await first.take()
+
+    async with stack.db.transaction() as writer:
+        await writer.fetch(Query(select(executions.c.id).with_for_update()))
+        second = await connect(flow)
+        # Long enough for a claim to pass over the job, and for the last poll.
+        await asyncio.sleep(1.2)
+    await first.say(heartbeats=[a.token])
+
+    await eventually(lambda: second.tasks, "the other branch", 10)
