@@ -65,6 +65,11 @@ class Engine:
     def revoke(self, tokens: Iterable[str]) -> None:
         for token in tokens:
             for stream in self._dispatch.streams:
+                if stream.fell_silent(token, self._db.now()):
+                    # With its slots free again, a frozen worker would take the retries and lose them too.
+                    stream.end(
+                        Unavailable("this worker was silent for a whole lease, and must connect again")
+                    )
                 stream.revoke(token)
 
     def look_for_work(self, ready_queues: Iterable[str] = ()) -> None:

@@ -10,6 +10,7 @@ from headrace.errors import HeadraceError
 from headrace.v1 import workers_pb2 as pb
 from headrace_lifecycle.claims import Taker
 from headrace_lifecycle.tree import Workflow
+from headrace_scheduler.records import Record
 
 
 def execution_of(token: str) -> str:
@@ -22,8 +23,9 @@ class WorkerStream:
         self.worker, self.build, self.concurrency = hello.worker, hello.build, hello.concurrency
         self.offers = offers
         self._brought = frozenset(hello.held)
-        self.held: dict[str, object] = dict.fromkeys(self._brought)
+        self.held: dict[str, Record | None] = dict.fromkeys(self._brought)
         """The tokens that fill its slots. Each keeps its execution's record in the cache."""
+        self.heard_at = 0
         self.draining = False
         self.ended: HeadraceError | None = None
         self._serial = count(1)
@@ -57,6 +59,16 @@ class WorkerStream:
             del self.held[token]
             self._revoked.append(token)
             self.wake.set()
+
+    def fell_silent(self, token: str, now: int) -> bool:
+        """Whether the worker has held this task for a whole lease without saying anything at all."""
+        record = self.held.get(token)
+        task = record.state.claimed(token) if record else None
+        if not (record and record.workflow and task and task.claim):
+            return False
+        return (
+            now - max(self.heard_at, task.claim.since) >= record.workflow.steps[task.step].heartbeat_timeout
+        )
 
     def disown(self, execution_id: str, report: str | None) -> None:
         """The worker spoke of an execution that does not exist."""

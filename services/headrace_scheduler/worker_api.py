@@ -116,6 +116,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         engine = self._engine
         try:
             while message is not grpc.aio.EOF:
+                stream.heard_at = self._db.now()
                 stream.draining |= message.draining
                 for token in message.heartbeats:
                     engine.submit(reports.order_of_heartbeat(stream, token))

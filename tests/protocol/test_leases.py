@@ -48,6 +48,22 @@ async def test_a_report_after_the_lease_changes_nothing(stack, connect):
     assert await attempts(stack, task) == [(1, "TIMED_OUT"), (2, "SCHEDULED")]
 
 
+async def test_a_worker_that_fell_silent_is_not_given_the_retry(stack, connect):
+    silent = await connect(BRIEF, concurrency=100)
+    await stack.client.deliver("flow", {})
+    task = await silent.take()
+    other = await connect(BRIEF, concurrency=1)
+
+    await eventually(lambda: other.tasks or silent.tasks, "the retry")
+
+    assert silent.tasks == []
+    retry = await other.take()
+    assert (retry.attempt, retry.repeat, retry.idempotency_key) == (2, True, task.idempotency_key)
+    code, details = await silent.ending
+    assert code == grpc.StatusCode.UNAVAILABLE
+    assert "silent" in details
+
+
 async def test_heartbeats_renew_only_the_tokens_that_they_list(stack, connect):
     worker = await connect(offer("flow", step("only", lease=1.5, attempts=1)))
     await stack.client.deliver("flow", {})
