@@ -109,9 +109,10 @@ def error_of_refusal(reason: str, message: str) -> errors.HeadraceError:
 def error_of_call(call: Any, service: str, address: str) -> errors.HeadraceError:
     """The error that a failed call to `service` ("intake" or "scheduler") stands for."""
     code, details = call.code(), call.details()
-    if status := rpc_status.from_call(call):
+    # Not rpc_status.from_call, which raises ValueError if a proxy has reworded the message.
+    if packed := dict(list(call.trailing_metadata() or ())).get("grpc-status-details-bin"):
         info = error_details_pb2.ErrorInfo()
-        if any(detail.Unpack(info) for detail in status.details):
+        if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(packed).details):
             return error_of_refusal(info.reason, details)
     setting = f"HEADRACE_{service.upper()}_ADDRESS"
     match code:
