@@ -40,7 +40,9 @@ def clipped(text: str, most: int) -> str:
     """The text, less its middle if it is long. Both ends of an error tell the most."""
     if len(text) <= most:
         return text
-    return f"{text[: most // 2]} [{len(text) - most:,} characters cut] {text[-most // 2 :]}"
+    # The note fits within `most`, so that clipping again changes nothing.
+    end = (most - 40) // 2
+    return f"{text[:end]} [{len(text) - 2 * end:,} characters cut] {text[-end:]}"
 
 
 def clipped_failure(kind: str, message: str, traceback: str) -> tuple[str, str, str]:
