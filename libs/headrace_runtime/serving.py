@@ -89,7 +89,10 @@ class Host:
             server.add_insecure_port(self.grpc_address)
             await server.start()
             stack.push_async_callback(server.stop, _GRACE_SECONDS)
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=_GRACE_SECONDS)
+            # Bodies are stored as they were sent, even compressed ones.
+            runner = web.AppRunner(
+                app, access_log=None, auto_decompress=False, shutdown_timeout=_GRACE_SECONDS
+            )
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
             await web.SockSite(runner, self._http, backlog=1024).start()
