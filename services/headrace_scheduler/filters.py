@@ -1,6 +1,7 @@
 """A caller's filter and paging, checked and put in the store's terms."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from typing import Literal
 
 from headrace import wire
 from headrace.errors import InvalidArgument
@@ -17,13 +18,20 @@ def filter_of(given: ExecutionFilter) -> Filter:
     return Filter(
         deployment=check_name(given.deployment, "deployment") if given.deployment else None,
         standings=_standings(given),
-        since=given.since.ToMicroseconds() if given.HasField("since") else None,
-        until=given.until.ToMicroseconds() if given.HasField("until") else None,
+        since=_time(given, "since"),
+        until=_time(given, "until"),
         key=given.key.encode() or None,
         failed_step=check_name(given.failed_step, "step") if given.failed_step else None,
         version=check_name(given.version, "version") if given.version else None,
         build=given.build or None,
     )
+
+
+def _time(given: ExecutionFilter, field: Literal["since", "until"]) -> int | None:
+    try:
+        return getattr(given, field).ToMicroseconds() if given.HasField(field) else None
+    except ValueError:
+        raise InvalidArgument(f"{field} is not a valid timestamp; give one in the years 1 to 9999") from None
 
 
 def _standings(given: ExecutionFilter) -> list[tuple[str, list[str] | None]] | None:
