@@ -81,6 +81,11 @@ class AsyncTransport(Transport):
             response: Response = await rpc.unary(self._channel(rpc))(request, timeout=seconds)
         except grpc.RpcError as failed:
             raise self.error_of(rpc, failed) from None
+        except asyncio.CancelledError:
+            # Closing a channel cancels its calls, which must not pass for their callers being cancelled.
+            if self.closed and (caller := asyncio.current_task()) and not caller.cancelling():
+                raise self.hung_up(rpc) from None
+            raise
         return response
 
     async def _batched(self, rpc: Rpc[Response], request: Message, size: int, seconds: float) -> Response:
