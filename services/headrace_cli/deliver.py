@@ -67,7 +67,7 @@ def _body(data: str) -> bytes:
         return sys.stdin.buffer.read()
     if data.startswith("@"):
         try:
-            return Path(data[1:]).expanduser().read_bytes()
+            return Path(os.path.expanduser(data[1:])).read_bytes()
         except OSError as error:
             raise InvalidArgument(f"cannot read {data[1:]}: {error.strerror}") from None
     body = os.fsencode(data)
