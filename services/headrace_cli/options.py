@@ -1,5 +1,6 @@
 """Options that the client commands share."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,13 +32,12 @@ def time_ago(text: str | None, flag: str) -> datetime | None:
     """A time with a zone, or a duration before now."""
     if text is None:
         return None
-    try:
-        return datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        pass
+    with suppress(ValueError):
+        if (time := datetime.fromisoformat(text.strip().upper())).tzinfo:
+            return time
     try:
         return datetime.now().astimezone() - parse_duration(text, flag)
     except InvalidArgument:
         raise InvalidArgument(
-            f"{flag} is {text!r}; give a time such as 2027-01-31T09:00Z, or how long ago, such as 2h"
+            f"{flag} is {text!r}; give a time with its zone, such as 2027-01-31T09:00Z, or how long ago, such as 2h"
         ) from None
