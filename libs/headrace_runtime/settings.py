@@ -1,9 +1,10 @@
 """Settings of the services. Each has a HEADRACE_* variable, and a flag wins over it."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from headrace.durations import parse_duration
@@ -15,13 +16,20 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 Size = Annotated[ByteSize, Field(gt=0, le=500 * _MIB)]
 
 
+def _check_password(url: SecretStr) -> SecretStr:
+    # libpq ends a password at its first @ or /, and takes the rest for a host or a name, which errors show.
+    if re.match(r"[\w+]+://[^@/]*[@/][^?]*@", url.get_secret_value()):
+        raise ValueError("in its user, password and database name, write @ as %40 and / as %2F")
+    return url
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HEADRACE_", env_ignore_empty=True)
 
     host: str = "127.0.0.1"
     grpc_port: Port | None = None
     http_port: Port | None = None
-    database_url: SecretStr | None = None
+    database_url: Annotated[SecretStr, AfterValidator(_check_password)] | None = None
     prepared_statements: bool = True
     nats_url: SecretStr = SecretStr("nats://127.0.0.1:4222")
     body_limit: Size = ByteSize(25 * _MIB)
