@@ -32,5 +32,5 @@ class Alarm:
         if now < self.at:
             return None
         self.at = NEVER
-        self.note_contact(now)
-        return Tick(self._listening_since)
+        # Ringing is no contact: the commit that follows may wait out the rest of an outage.
+        return Tick(now if now - self._last_contact > _DEAF else self._listening_since)

@@ -85,6 +85,9 @@ class Engine:
         self._alarm.note_contact(self._db.now())
         self._to_claim.set()
 
+    def note_outage(self) -> None:
+        self._alarm.note_outage()
+
     def close(self) -> None:
         """`run` returns once the orders in hand are stored."""
         self._closed = True

@@ -89,6 +89,8 @@ class Scheduler(Service):
                 trouble.set(self._db.outage)
             except Unavailable as error:
                 trouble.set(str(error))
+            if trouble.current:
+                self._engine.note_outage()
             self._waiters.read_again()
             await wait_for(self._poll_now, self._bus.poll_interval)
 
