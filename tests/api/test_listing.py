@@ -28,6 +28,7 @@ async def test_each_filter_selects_the_same_for_list_and_count(stack, deploy, fi
     [id] = (await stack.client.deliver("a", "retry")).execution_ids
     live = await executions.wait(id, "WAITING_RERUN")
     last = await finish(None, "b", key="shared")
+    west = timezone(timedelta(hours=-7))
     cases = [
         ({}, [last, live, bad, good]),
         ({"deployment": "a"}, [live, bad, good]),
@@ -42,9 +43,9 @@ async def test_each_filter_selects_the_same_for_list_and_count(stack, deploy, fi
         ({"workflow_status": "TIMED_OUT"}, []),
         ({"status": "WAITING_RERUN", "reason": "FINISHED"}, []),
         ({"since": live.created_at}, [last, live]),
-        ({"until": live.created_at.astimezone(timezone(timedelta(hours=-7)))}, [bad, good]),
+        ({"until": live.created_at.astimezone(west)}, [bad, good]),
         (
-            {"since": datetime.min.replace(tzinfo=UTC), "until": datetime.max.replace(tzinfo=UTC)},
+            {"since": datetime.min.replace(tzinfo=UTC), "until": datetime.max.replace(tzinfo=west)},
             [last, live, bad, good],
         ),
         ({"key": "shared"}, [last, good]),

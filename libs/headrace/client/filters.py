@@ -1,7 +1,7 @@
 """Filters on executions, as keyword arguments."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TypedDict
 
 from headrace import wire
@@ -10,6 +10,7 @@ from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace.values import encodable
 
 Words = str | Iterable[str] | None
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 class Filter(TypedDict, total=False):
@@ -47,7 +48,8 @@ def filter_of(given: Filter) -> ExecutionFilter:
 def zoned(time: datetime | None, what: str) -> datetime | None:
     if time is not None and not (isinstance(time, datetime) and time.utcoffset() is not None):
         raise InvalidArgument(f"{what} is {time}; give a datetime with a time zone, such as UTC")
-    return time
+    # Protobuf holds only the years 1 to 9999 in UTC, which a zone can push datetime.min or max out of.
+    return time and min(max(time, _EARLIEST), _LATEST)
 
 
 def _text(value: str | None) -> str | None:
