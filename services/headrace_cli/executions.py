@@ -25,7 +25,7 @@ def get(id: Id, address: options.Address = None, as_json: options.Json = False) 
 @filtered
 def list_(
     filter: Filter,
-    limit: Annotated[int, typer.Option(min=0, help="How many at most; 0 for all.")] = 50,
+    limit: Annotated[int, typer.Option(min=0, max=10**9, help="How many at most; 0 for all.")] = 50,
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:

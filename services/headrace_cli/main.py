@@ -111,6 +111,8 @@ cli.add_typer(deployments.cli)
 def main() -> None:
     # gRPC's core logs ordinary events, such as a peer that went away.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Users' text may hold characters that the terminal's encoding lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         cli()
     except HeadraceError as error:

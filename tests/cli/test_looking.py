@@ -98,6 +98,20 @@ def test_users_text_cannot_steer_the_terminal(dev, client):
         assert "\nforged" not in output
 
 
+def test_text_that_the_terminal_cannot_show_is_spelled_out(dev, client, monkeypatch):
+    execution = settled(client, "echo", "Zoë")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+
+    assert ["Output", '"Zo\\xeb"'] in rows(dev.run("executions", "get", execution.id))
+
+
+def test_an_absurd_limit_is_a_usage_error(dev):
+    done = dev.run("executions", "list", "--limit", 10**30)
+
+    assert done.returncode == 2
+    assert "Invalid value for '--limit'" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
