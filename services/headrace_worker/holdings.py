@@ -46,6 +46,12 @@ class Holdings:
     def running(self) -> int:
         return sum(held.report is None for held in self.held.values())
 
+    def drain(self) -> None:
+        """Start nothing more. Inputs may never come, so tasks that wait for them go back."""
+        self.draining = True
+        unstarted = [token for token, held in self.held.items() if held.fetching and held.fetching.cancel()]
+        self._finished([pb.Report(token=token, handed_back=True) for token in unstarted])
+
     def close(self) -> None:
         for token in list(self.held):
             self._drop(token)

@@ -61,8 +61,7 @@ class Worker(Service):
 
     async def _drain(self) -> None:
         holdings = self._holdings
-        holdings.draining = True
-        holdings.to_send.set()
+        holdings.drain()
         if holdings.running:
             log.info("waiting for running steps to finish", count=holdings.running)
         give_up = time.monotonic() + _LAST_REPORTS_SECONDS
