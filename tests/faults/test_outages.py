@@ -5,7 +5,7 @@ import pytest
 from headrace_scheduler.alarm import Alarm
 from headrace_store.postgres import Postgres
 from tests.faults.app import LEASE_SECONDS
-from tests.faults.traffic import APP, Traffic
+from tests.faults.traffic import APP, Traffic, restart
 from tests.harness.processes import Cluster
 from tests.harness.servers import NatsServer, PostgresServer
 from tests.harness.stack import eventually
@@ -104,3 +104,23 @@ async def test_work_goes_on_with_nats_down_from_the_start_and_killed_midway(data
                     await traffic.progress()
 
             assert await traffic.audit() == {}
+
+
+async def test_services_stop_cleanly_while_the_database_is_down(own_postgres, on_own_postgres):
+    cluster = on_own_postgres
+    its_users = (cluster.intake, cluster.scheduler, cluster.retention)
+    async with Traffic(cluster, "steady") as traffic:
+        await traffic.send(gate="gate")
+        await traffic.at_gate(1)
+
+        own_postgres.stop()
+        try:
+            # The step's report cannot be stored, so the worker must keep it for the next scheduler.
+            (cluster.folder / "gate").touch()
+            await eventually(lambda: answers(its_users, "/readyz") == {503}, "readiness to fail")
+            assert await asyncio.gather(*(asyncio.to_thread(each.terminate) for each in its_users)) == [0] * 3
+        finally:
+            own_postgres.start()
+        await restart(cluster.scheduler)
+
+        assert await traffic.audit() == {}
