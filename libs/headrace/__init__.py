@@ -21,19 +21,31 @@ from headrace.records import (
     Event,
     Execution,
     Failure,
+    LogLine,
+    Operation,
     Receipt,
     StatusChange,
     Step,
     Task,
     Wait,
 )
-from headrace.statuses import ExecutionStatus, Reason, StepStatus, TaskStatus, WaitKind, WorkflowStatus
+from headrace.statuses import (
+    Action,
+    ExecutionStatus,
+    OperationStatus,
+    Reason,
+    StepStatus,
+    TaskStatus,
+    WaitKind,
+    WorkflowStatus,
+)
 from headrace.workflow import Retry, Workflow
 
 if TYPE_CHECKING:
     from headrace.client import Client, SyncClient
 
 __all__ = [
+    "Action",
     "Client",
     "Context",
     "DeadlineExceeded",
@@ -47,7 +59,10 @@ __all__ = [
     "InvalidArgument",
     "InvalidState",
     "LimitExceeded",
+    "LogLine",
     "NotFound",
+    "Operation",
+    "OperationStatus",
     "Overloaded",
     "Reason",
     "Receipt",

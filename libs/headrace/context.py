@@ -1,14 +1,77 @@
-"""What a step is given."""
+"""What a step is given, and what it can ask for."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Literal, NoReturn
 
 from headrace import values
-from headrace.records import Event
+from headrace.durations import Duration, parse_duration, parse_milliseconds
+from headrace.errors import InvalidArgument
+from headrace.records import Event, Failure
+
+PAUSE_EXPIRY = timedelta(days=7)
+LOG_LINES = 1000
+LOG_LINE_LENGTH = 4000
+UNCHANGED: Any = object()
 
 
-@dataclass(slots=True)
+class Stop(BaseException):
+    """Unwinds a step that has asked for something. `except Exception` does not catch it."""
+
+
+@dataclass(eq=False)
+class Rerun(Stop):
+    delay: timedelta
+    state: Any
+
+
+@dataclass(eq=False)
+class Pause(Stop):
+    expires_in: timedelta
+    resume_on_expiry: bool
+
+
+@dataclass(eq=False)
+class Exit(Stop):
+    output: Any
+
+
+@dataclass(eq=False)
+class Cancel(Stop):
+    reason: str
+
+
+class Log:
+    """Stores lines with the task: `ctx.log("charged %s", amount)`, or `ctx.log.warning(...)`."""
+
+    def __init__(self, write: Callable[[str, str], None]) -> None:
+        self._write = write
+
+    def debug(self, message: object, *args: object) -> None:
+        self._log("DEBUG", message, args)
+
+    def info(self, message: object, *args: object) -> None:
+        self._log("INFO", message, args)
+
+    def warning(self, message: object, *args: object) -> None:
+        self._log("WARNING", message, args)
+
+    def error(self, message: object, *args: object) -> None:
+        self._log("ERROR", message, args)
+
+    __call__ = info
+
+    def _log(self, level: str, message: object, args: tuple[object, ...]) -> None:
+        try:
+            text = str(message) % args if args else str(message)
+        except (TypeError, ValueError):
+            # A slip in a log line must not fail the step.
+            text = " ".join(map(str, (message, *args)))
+        self._write(level, values.clipped(values.encodable(text), LOG_LINE_LENGTH))
+
+
+@dataclass(slots=True, repr=False, eq=False)
 class Context:
     """One attempt's view of its execution."""
 
@@ -16,11 +79,55 @@ class Context:
     """The delivery that started the execution."""
     outputs: Mapping[str, Any]
     """The stored outputs of finished steps, by step name."""
+    errors: Mapping[str, Failure]
+    """Why each optional step that failed did. Its output is None."""
     execution_id: str
     attempt: int
     """Counts from 1."""
     idempotency_key: str
-    """The same on every attempt at this step. Give it to whatever must not happen twice."""
+    """The same across this step's retries, reruns and resumes. Give it to whatever must not happen twice."""
+    resume_url: str
+    """A POST here answers `pause`, even one that has yet to be called."""
+    cancel_url: str
+    """A POST here cancels the execution."""
+    is_test: bool
+    log: Log
+    reruns: int = 0
+    """How often this step has called `rerun`."""
+    state: Any = None
+    """What it last gave to `rerun`."""
+    resumed: Event | None = None
+    """The call that answered its pause."""
+    expired: bool = False
+    """Its pause ran out, and it had asked for `on_expiry="resume"`."""
+    asked_delay: timedelta | None = field(default=None, init=False)
+
+    def delay(self, duration: Duration | int) -> None:
+        """Make whatever follows this step wait. The step finishes as usual. A number is milliseconds."""
+        self.asked_delay = parse_milliseconds(duration, "the delay")
+
+    def rerun(self, after: Duration | int, state: Any = UNCHANGED) -> NoReturn:
+        """Stop, and run this step again later with `ctx.state`. It uses no attempt. A number is milliseconds."""
+        raise Rerun(parse_milliseconds(after, "the time until the rerun"), state)
+
+    def pause(
+        self, expires_in: Duration = PAUSE_EXPIRY, *, on_expiry: Literal["cancel", "resume"] = "cancel"
+    ) -> NoReturn:
+        """Stop until `resume_url` is called; then this step is entered from its top, with `ctx.resumed`.
+
+        After `expires_in` the execution is cancelled, or the step is entered with `ctx.expired`.
+        """
+        if on_expiry not in ("cancel", "resume"):
+            raise InvalidArgument(f'on_expiry is {on_expiry!r}; use "cancel" or "resume"')
+        raise Pause(parse_duration(expires_in, "expires_in"), on_expiry == "resume")
+
+    def exit(self, output: Any = None) -> NoReturn:
+        """End the execution as SUCCEEDED with this output, and skip the later steps."""
+        raise Exit(output)
+
+    def cancel(self, reason: str = "") -> NoReturn:
+        """End the execution as CANCELLED."""
+        raise Cancel(str(reason))
 
 
 class Outputs(Mapping[str, Any]):

@@ -3,11 +3,13 @@
 import os
 import re
 import time
+from hashlib import sha256
 
 from headrace.errors import InvalidArgument
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
 _ID = re.compile(r"[0-9a-f]{32}")
+_last_time = 0
 
 
 def check_name(name: str, what: str) -> str:
@@ -21,8 +23,15 @@ def check_name(name: str, what: str) -> str:
 
 
 def new_id() -> str:
-    """An id that sorts by time, so that inserts land at the end of an index."""
-    return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+    """An id that sorts by time, so that inserts land at the end of an index and backlogs keep their order."""
+    global _last_time
+    _last_time = now = max(time.time_ns() // 1000, _last_time + 1)
+    return f"{now:014x}{os.urandom(9).hex()}"
+
+
+def request_key(request_id: str, kind: str = "request") -> str:
+    """What a caller's request id is stored as. A caller who gave none cannot repeat it."""
+    return sha256(f"{kind}:{request_id}".encode()).hexdigest()[:32] if request_id else new_id()
 
 
 def is_id(text: str) -> bool:

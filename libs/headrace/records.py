@@ -6,7 +6,16 @@ from datetime import datetime
 from typing import Any
 
 from headrace import values
-from headrace.statuses import ExecutionStatus, Reason, StepStatus, TaskStatus, WaitKind, WorkflowStatus
+from headrace.statuses import (
+    Action,
+    ExecutionStatus,
+    OperationStatus,
+    Reason,
+    StepStatus,
+    TaskStatus,
+    WaitKind,
+    WorkflowStatus,
+)
 
 
 @dataclass(slots=True)
@@ -112,6 +121,10 @@ class Execution:
     waiting_on: list[Wait]
     created_at: datetime
     ended_at: datetime | None
+    is_test: bool
+    note: str | None
+    """The reason given by the step or the operator that ended it."""
+    restarts: int
     steps: dict[str, Step] = field(repr=False)
     history: list[StatusChange] = field(repr=False)
 
@@ -126,3 +139,42 @@ class Deployment:
     steps: list[str]
     workers: int
     created_at: datetime
+    switched_on: bool
+    switched_by: str | None
+    switched_at: datetime | None
+
+
+@dataclass(slots=True)
+class LogLine:
+    step: str
+    task: int
+    attempt: int
+    at: datetime
+    level: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(slots=True)
+class Operation:
+    """An action applied to every execution that matches a filter."""
+
+    id: str
+    action: Action
+    filter: dict[str, Any]
+    step: str | None
+    note: str | None
+    rate: float | None
+    dry_run: bool
+    actor: str
+    status: OperationStatus
+    total: int
+    """How many executions matched when it began."""
+    applied: int
+    refused: int
+    message: str | None
+    """Why it was stopped, or else the latest refusal."""
+    created_at: datetime
+    ended_at: datetime | None

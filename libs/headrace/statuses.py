@@ -70,3 +70,25 @@ class WaitKind(StrEnum):
     WORKER = "WORKER"
     REPORT = "REPORT"
     TIMER = "TIMER"
+    HOOK = "HOOK"
+    HOLD = "HOLD"
+    OPERATOR = "OPERATOR"
+
+
+class Action(StrEnum):
+    CANCEL = "CANCEL"
+    FAIL = "FAIL"
+    PAUSE = "PAUSE"
+    UNPAUSE = "UNPAUSE"
+    RESUME = "RESUME"
+    SKIP = "SKIP"
+    RETRY = "RETRY"
+    RESTART = "RESTART"
+    RELEASE = "RELEASE"
+    DISCARD = "DISCARD"
+
+
+class OperationStatus(StrEnum):
+    RUNNING = "RUNNING"
+    DONE = "DONE"
+    STOPPED = "STOPPED"

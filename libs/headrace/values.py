@@ -24,6 +24,11 @@ def encode(value: object, what: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
+def body_of(data: object) -> bytes:
+    """Bytes go as they are; anything else goes as JSON."""
+    return bytes(data) if isinstance(data, bytes | bytearray | memoryview) else encode(data, "data")
+
+
 def decode(data: bytes, what: str) -> Any:
     try:
         return json.loads(data)
@@ -49,12 +54,11 @@ def clipped_failure(kind: str, message: str, traceback: str) -> tuple[str, str, 
     return clipped(kind, 200), clipped(message, 4000), clipped(traceback, 16_000)
 
 
-def check_output_size(output: bytes, limit: int) -> None:
-    if len(output) > limit:
-        advice = (
-            "store the data elsewhere and return a reference, or raise HEADRACE_OUTPUT_LIMIT on the scheduler"
-        )
-        raise LimitExceeded.of("the step's output", len(output), limit, advice)
+def check_size(size: int, limit: int, what: str) -> None:
+    """For outputs, a rerun's state and resume data, which share one limit."""
+    if size > limit:
+        advice = "store the data elsewhere and pass a reference, or raise HEADRACE_OUTPUT_LIMIT"
+        raise LimitExceeded.of(what, size, limit, advice)
 
 
 def _simplified(value: Any) -> Any:

@@ -1,18 +1,29 @@
 """How statuses, errors and events travel over gRPC. Shared by the clients and the services."""
 
+from collections import deque
 from collections.abc import Iterable
-from datetime import UTC
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
 from headrace import errors
-from headrace.records import Event
-from headrace.statuses import ExecutionStatus, Reason, StepStatus, TaskStatus, WaitKind, WorkflowStatus
-from headrace.v1 import errors_pb2, events_pb2, executions_pb2, statuses_pb2
+from headrace.records import Event, Failure
+from headrace.statuses import (
+    Action,
+    ExecutionStatus,
+    OperationStatus,
+    Reason,
+    StepStatus,
+    TaskStatus,
+    WaitKind,
+    WorkflowStatus,
+)
+from headrace.v1 import actions_pb2, errors_pb2, events_pb2, executions_pb2, operations_pb2, statuses_pb2
 from headrace.values import clipped, encodable
 
 DEFAULT_ADDRESS = "127.0.0.1:7440"
@@ -40,6 +51,7 @@ CHANNEL_OPTIONS = [
 ]
 
 _E = TypeVar("_E", bound=StrEnum)
+_M = TypeVar("_M", bound=Message)
 
 
 class Words(Generic[_E]):
@@ -77,6 +89,8 @@ WORKFLOW_STATUSES = Words(WorkflowStatus, statuses_pb2.WorkflowStatus, "a workfl
 STEP_STATUSES = Words(StepStatus, statuses_pb2.StepStatus, "a step status")
 TASK_STATUSES = Words(TaskStatus, statuses_pb2.TaskStatus, "a task status")
 WAIT_KINDS = Words(WaitKind, executions_pb2.WaitKind, "a kind of wait")
+ACTIONS = Words(Action, actions_pb2.ActionKind, "an action")
+OPERATION_STATUSES = Words(OperationStatus, operations_pb2.OperationStatus, "an operation's status")
 
 # Subclasses come before their bases.
 _REFUSALS: dict[str, tuple[type[errors.HeadraceError], grpc.StatusCode]] = {
@@ -133,6 +147,15 @@ def error_of_call(call: Any, service: str, address: str) -> errors.HeadraceError
     return errors.HeadraceError(f"the {service} at {address} answered {code.name}: {details}")
 
 
+def take_message(waiting: deque[_M]) -> list[_M]:
+    """Take from the front about as much as fits in one message of a stream."""
+    taken, room = [], MESSAGE_BYTES
+    while waiting and room > 0:
+        taken.append(item := waiting.popleft())
+        room -= item.ByteSize()
+    return taken
+
+
 def event_of(message: events_pb2.Event) -> Event:
     return Event(
         message.id,
@@ -143,3 +166,13 @@ def event_of(message: events_pb2.Event) -> Event:
         message.received_at.ToDatetime(UTC),
         message.execution_ids[:],
     )
+
+
+def failure_of(message: Any) -> Failure | None:
+    """The `error` field of a message."""
+    error = message.error
+    return Failure(error.type, error.message, error.traceback) if message.HasField("error") else None
+
+
+def time_of(message: Any, field: str) -> datetime | None:
+    return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None

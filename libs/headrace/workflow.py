@@ -4,18 +4,20 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, overload
 
 from headrace.context import Context
-from headrace.durations import Duration, parse_duration
+from headrace.durations import Duration, parse_duration, parse_timeout
 from headrace.errors import InvalidArgument
 from headrace.names import check_name
 
 Backoff = Literal["fixed", "linear", "exponential"]
+OnTimeout = Literal["retry", "fail_execution", "alert"]
 StepFunction = Callable[[Context], Any]
 _F = TypeVar("_F", bound=StepFunction)
 
-HEARTBEAT_TIMEOUT = timedelta(seconds=30)
+MAX_RERUNS = 1000
+_MOST_RERUNS = 1_000_000_000
 _MOST_ATTEMPTS = 1_000_000
 
 
@@ -50,11 +52,52 @@ class Retry:
         self.jitter = jitter
 
 
-def check_heartbeat_timeout(value: Duration) -> timedelta:
-    timeout = parse_duration(value, "heartbeat_timeout")
-    if timeout < timedelta(milliseconds=100):
-        raise InvalidArgument(f"heartbeat_timeout is {value!r}; give at least 100ms")
-    return timeout
+class StepOptions:
+    """How a step is retried and timed. The scheduler checks workers of every language with this, too."""
+
+    def __init__(
+        self,
+        *,
+        retry: Retry | None = None,
+        optional: bool = False,
+        timeout: Duration | None = None,
+        queue_timeout: Duration | None = None,
+        total_timeout: Duration | None = None,
+        heartbeat_timeout: Duration = "30s",
+        on_timeout: OnTimeout = "retry",
+        max_reruns: int = MAX_RERUNS,
+    ) -> None:
+        if not isinstance(retry, Retry | None):
+            raise InvalidArgument(f"retry is {retry!r}; give a Retry, such as Retry(attempts=3)")
+        if not isinstance(optional, bool):
+            raise InvalidArgument(f"optional is {optional!r}; give True or False")
+        if on_timeout not in get_args(OnTimeout):
+            raise InvalidArgument(f'on_timeout is {on_timeout!r}; use "retry", "fail_execution" or "alert"')
+        if type(max_reruns) is not int or not 0 <= max_reruns <= _MOST_RERUNS:
+            raise InvalidArgument(
+                f"max_reruns is {max_reruns!r}; give a whole number from 0 to {_MOST_RERUNS:,}"
+            )
+        self.retry = retry or Retry()
+        self.optional = optional
+        self.timeout = parse_timeout(timeout, "timeout")
+        self.queue_timeout = parse_timeout(queue_timeout, "queue_timeout")
+        self.total_timeout = parse_timeout(total_timeout, "total_timeout")
+        self.heartbeat_timeout = parse_duration(heartbeat_timeout, "heartbeat_timeout")
+        if self.heartbeat_timeout < timedelta(milliseconds=100):
+            raise InvalidArgument(f"heartbeat_timeout is {heartbeat_timeout!r}; give at least 100ms")
+        self.on_timeout = on_timeout
+        self.max_reruns = max_reruns
+
+
+class _Options(TypedDict, total=False):
+    retry: Retry | None
+    optional: bool
+    timeout: Duration | None
+    queue_timeout: Duration | None
+    total_timeout: Duration | None
+    heartbeat_timeout: Duration
+    on_timeout: OnTimeout
+    max_reruns: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,56 +105,56 @@ class StepDefinition:
     name: str
     function: StepFunction
     is_async: bool
-    retry: Retry
-    heartbeat_timeout: timedelta
+    options: StepOptions
+
+    @classmethod
+    def of(cls, function: StepFunction, name: str | None, options: StepOptions) -> "StepDefinition":
+        _check_function(function)
+        name = check_name(getattr(function, "__name__", "") if name is None else name, "step")
+        return cls(name, function, inspect.iscoroutinefunction(function), options)
 
 
 class Workflow:
     """Named steps that run in the order written, once for each event of a source.
 
-    The source has the workflow's name unless `source` gives another.
+    The source has the workflow's name unless `source` gives another. An execution fails once it has
+    taken longer than `timeout`, counted from its first run and without the time that it is PAUSED.
     """
 
-    def __init__(self, name: str, *, source: str | None = None) -> None:
+    def __init__(self, name: str, *, source: str | None = None, timeout: Duration | None = None) -> None:
         self.name = check_name(name, "workflow")
         self.source = name if source is None else check_name(source, "source")
+        self.timeout = parse_timeout(timeout, "timeout")
         self.steps: dict[str, StepDefinition] = {}
 
     def __repr__(self) -> str:
         return f"Workflow({self.name!r})"
 
     @overload
-    def step(self, function: _F, /) -> _F: ...
+    def step(self, function: _F, /, *, name: str | None = ..., **options: Unpack[_Options]) -> _F: ...
 
     @overload
-    def step(
-        self, /, *, name: str | None = ..., retry: Retry | None = ..., heartbeat_timeout: Duration = ...
-    ) -> Callable[[_F], _F]: ...
+    def step(self, /, *, name: str | None = ..., **options: Unpack[_Options]) -> Callable[[_F], _F]: ...
 
     def step(
-        self,
-        function: _F | None = None,
-        /,
-        *,
-        name: str | None = None,
-        retry: Retry | None = None,
-        heartbeat_timeout: Duration = HEARTBEAT_TIMEOUT,
+        self, function: _F | None = None, /, *, name: str | None = None, **options: Unpack[_Options]
     ) -> _F | Callable[[_F], _F]:
-        """Add a function as the next step. It takes a `Context`; a plain `def` runs in a thread."""
-        if not isinstance(retry, Retry | None):
-            raise InvalidArgument(f"retry is {retry!r}; give a Retry, such as Retry(attempts=3)")
-        timeout = check_heartbeat_timeout(heartbeat_timeout)
+        """Add a function as the next step. It takes a `Context`; a plain `def` runs in a thread.
+
+        `timeout` limits one attempt, `queue_timeout` its wait for a worker, and `total_timeout` all
+        attempts; `on_timeout` says what they do. If an `optional` step fails for good, the rest go on.
+        """
+        if unknown := options.keys() - _Options.__optional_keys__:
+            known = ", ".join(_Options.__annotations__)
+            raise InvalidArgument(f"{min(unknown)!r} is not an option of a step; use name, {known}")
+        checked = StepOptions(**options)
 
         def add(function: _F) -> _F:
-            _check_function(function)
-            step = check_name(getattr(function, "__name__", "") if name is None else name, "step")
-            if step in self.steps:
+            step = StepDefinition.of(function, name, checked)
+            if self.steps.setdefault(step.name, step) is not step:
                 raise InvalidArgument(
-                    f"workflow {self.name!r} has two steps named {step!r}; rename one, or give it name=..."
+                    f"workflow {self.name!r} has two steps named {step.name!r}; rename one, or give it name=..."
                 )
-            self.steps[step] = StepDefinition(
-                step, function, inspect.iscoroutinefunction(function), retry or Retry(), timeout
-            )
             return function
 
         return add if function is None else add(function)

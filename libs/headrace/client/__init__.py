@@ -5,11 +5,13 @@ from typing import Self
 import grpc
 
 from headrace.client import blocking
+from headrace.client.actions import actor_of
 from headrace.client.async_transport import AsyncTransport
 from headrace.client.deliveries import Deliveries
 from headrace.client.deployments import Deployments, SyncDeployments
 from headrace.client.events import Events, SyncEvents
 from headrace.client.executions import Executions, SyncExecutions
+from headrace.client.operations import Operations, SyncOperations
 from headrace.client.sync_transport import SyncTransport
 from headrace.client.transport import address_of
 from headrace.durations import Duration
@@ -21,7 +23,8 @@ class Client(Deliveries):
     `address` is "host:port" for both intake and the scheduler; the two can also be given apart.
     The defaults are HEADRACE_INTAKE_ADDRESS and HEADRACE_SCHEDULER_ADDRESS, then HEADRACE_ADDRESS,
     then 127.0.0.1:7440. A service has `timeout` to answer a call, and one that is unavailable or
-    overloaded is tried again for `retry_for`.
+    overloaded is tried again for `retry_for`. `actor` is recorded with each action; the default is
+    HEADRACE_ACTOR, or user@host.
     """
 
     _transport: AsyncTransport
@@ -34,11 +37,14 @@ class Client(Deliveries):
         scheduler_address: str | None = None,
         timeout: Duration = "30s",
         retry_for: Duration = "30s",
+        actor: str | None = None,
     ) -> None:
         addresses = _addresses(address, intake_address, scheduler_address)
         super().__init__(AsyncTransport(addresses, timeout, retry_for))
-        self.executions = Executions(self._transport)
-        self.deployments = Deployments(self._transport)
+        actor = actor_of(actor)
+        self.executions = Executions(self._transport, actor)
+        self.deployments = Deployments(self._transport, actor)
+        self.operations = Operations(self._transport, actor)
         self.events = Events(self._transport)
 
     async def close(self) -> None:
@@ -65,13 +71,16 @@ class SyncClient(blocking.Blocking):
         scheduler_address: str | None = None,
         timeout: Duration = "30s",
         retry_for: Duration = "30s",
+        actor: str | None = None,
         channel: grpc.Channel | None = None,
     ) -> None:
         addresses = _addresses(address, intake_address, scheduler_address)
         self._transport = SyncTransport(addresses, timeout, retry_for, channel)
         super().__init__(Deliveries(self._transport))
-        self.executions = SyncExecutions(Executions(self._transport))
-        self.deployments = SyncDeployments(Deployments(self._transport))
+        actor = actor_of(actor)
+        self.executions = SyncExecutions(Executions(self._transport, actor))
+        self.deployments = SyncDeployments(Deployments(self._transport, actor))
+        self.operations = SyncOperations(Operations(self._transport, actor))
         self.events = SyncEvents(Events(self._transport))
 
     deliver = blocking.method(Deliveries.deliver)

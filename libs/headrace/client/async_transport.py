@@ -103,5 +103,5 @@ class AsyncTransport(Transport):
             timer.cancel()
             stream.calls.forget(call_id)
 
-    async def _sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -1,18 +1,21 @@
 """`client.deliver` and `client.run`"""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from headrace import values, wire
 from headrace.client import rpcs
-from headrace.client.executions import Executions, deadline_of, wait_for
+from headrace.client.executions import deadline_of, wait_for
+from headrace.client.reading import get_execution
 from headrace.client.transport import Transport
-from headrace.durations import Duration
+from headrace.durations import Duration, check_time
 from headrace.errors import ExecutionFailed, InvalidArgument, InvalidState
 from headrace.names import new_id
 from headrace.records import Receipt
 from headrace.statuses import ExecutionStatus
-from headrace.v1.intake_pb2 import DeliverRequest, DeliverResponse
+from headrace.v1.executions_pb2 import WaitExecutionRequest
+from headrace.v1.intake_pb2 import DeliverRequest
 
 _SUCCEEDED = wire.STATUSES.number[ExecutionStatus.SUCCEEDED]
 
@@ -22,14 +25,22 @@ class Deliveries:
         self._transport = transport
 
     async def deliver(
-        self, source: str, data: Any, *, key: str | None = None, headers: Mapping[str, str] | None = None
+        self,
+        source: str,
+        data: Any,
+        *,
+        key: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        at: datetime | None = None,
+        test: bool = False,
     ) -> Receipt:
         """Send `data` to a source, and return once it is stored.
 
-        Bytes go as they are; anything else goes as JSON. A `key` that the source has seen
-        gets the first receipt again, marked `duplicate`.
+        Bytes go as they are; anything else goes as JSON. A `key` that the source has seen gets the
+        first receipt again, marked `duplicate`. Nothing starts before `at`. With `test`, it starts test runs.
         """
-        stored = await self._send(source, data, key, headers, None)
+        request = _request(source, data, key, headers, check_time(at, "at"), test)
+        stored = await self._transport.call(rpcs.DELIVER, request)
         # Only this client's own resend can repeat a key that it made up.
         return Receipt(stored.event_id, stored.execution_ids[:], stored.duplicate and key is not None)
 
@@ -40,6 +51,7 @@ class Deliveries:
         *,
         key: str | None = None,
         headers: Mapping[str, str] | None = None,
+        test: bool = False,
         timeout: Duration | None = None,
     ) -> Any:
         """Deliver, wait for the execution to end, and return its output.
@@ -47,37 +59,35 @@ class Deliveries:
         Raises `ExecutionFailed` if it does not succeed, and `DeadlineExceeded` after `timeout`.
         """
         deadline = deadline_of(timeout)
-        stored = await self._send(source, data, key, headers, deadline)
+        stored = await self._transport.call(
+            rpcs.DELIVER, _request(source, data, key, headers, None, test), deadline=deadline
+        )
         ids = stored.execution_ids
         if len(ids) != 1:
             raise InvalidState(
                 f"the delivery is stored as event {stored.event_id}, but {source!r} started {len(ids)} "
                 "executions and run() returns the output of one; use deliver() and executions.wait()"
             )
-        ended = await wait_for(self._transport, ids[0], (), deadline)
+        ended = await wait_for(self._transport, WaitExecutionRequest(id=ids[0]), deadline)
         if ended.status != _SUCCEEDED:
-            raise ExecutionFailed(await Executions(self._transport).get(ids[0]))
+            raise ExecutionFailed(await get_execution(self._transport, ids[0]))
         return values.decode(ended.output, "the output")
 
-    async def _send(
-        self,
-        source: str,
-        data: Any,
-        key: str | None,
-        headers: Mapping[str, str] | None,
-        deadline: float | None,
-    ) -> DeliverResponse:
-        if key is None:
-            key = new_id()
-        elif not (key and isinstance(key, str)):
-            raise InvalidArgument(f"key is {key!r}; give text that is not empty, or leave it out")
-        body = (
-            bytes(data) if isinstance(data, bytes | bytearray | memoryview) else values.encode(data, "data")
-        )
-        try:
-            request = DeliverRequest(source=source, body=body, key=key, headers=headers)
-        except (TypeError, ValueError) as error:
-            raise InvalidArgument(
-                f"the source, key and headers must be valid Unicode text: {error}"
-            ) from None
-        return await self._transport.call(rpcs.DELIVER, request, deadline=deadline)
+
+def _request(
+    source: str,
+    data: Any,
+    key: str | None,
+    headers: Mapping[str, str] | None,
+    at: datetime | None,
+    test: bool,
+) -> DeliverRequest:
+    if key is None:
+        key = new_id()
+    elif not (key and isinstance(key, str)):
+        raise InvalidArgument(f"key is {key!r}; give text that is not empty, or leave it out")
+    body = values.body_of(data)
+    try:
+        return DeliverRequest(source=source, body=body, key=key, headers=headers, at=at, test=test)
+    except (TypeError, ValueError) as error:
+        raise InvalidArgument(f"the source, key and headers must be valid Unicode text: {error}") from None

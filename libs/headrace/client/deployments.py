@@ -2,18 +2,24 @@
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from datetime import UTC
+from typing import Unpack
 
+from headrace import wire
 from headrace.client import blocking, rpcs
+from headrace.client.filters import Narrowing
+from headrace.client.operations import Operations
 from headrace.client.transport import Transport
-from headrace.records import Deployment
+from headrace.records import Deployment, Operation
+from headrace.statuses import Action
 from headrace.v1 import deployments_pb2 as pb
 from headrace.v1.workflows_pb2 import Node
 from headrace.values import encodable
 
 
 class Deployments:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+    def __init__(self, transport: Transport, actor: str) -> None:
+        self._transport, self._actor = transport, actor
+        self._operations = Operations(transport, actor)
 
     async def get(self, name: str) -> Deployment:
         """One deployment."""
@@ -22,19 +28,54 @@ class Deployments:
 
     async def list(self) -> AsyncIterator[Deployment]:
         """Every deployment, by name."""
-        request = pb.ListDeploymentsRequest()
-        while True:
-            page = await self._transport.call(rpcs.LIST_DEPLOYMENTS, request)
+        async for page in self._transport.pages(rpcs.LIST_DEPLOYMENTS, pb.ListDeploymentsRequest()):
             for deployment in page.deployments:
                 yield _read(deployment)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+
+    async def switch_off(self, name: str) -> Deployment:
+        """Hold new deliveries, and what has yet to start. Executions that have started carry on."""
+        return await self._switch(name, on=False)
+
+    async def switch_on(self, name: str) -> Deployment:
+        """Let new deliveries run. What is HELD stays so until it is released."""
+        return await self._switch(name, on=True)
+
+    async def release(
+        self, name: str, rate: float | None = None, *, dry_run: bool = False, **filter: Unpack[Narrowing]
+    ) -> Operation:
+        """Start releasing HELD executions, oldest first, at most `rate` a second."""
+        return await self._operations.start(
+            Action.RELEASE, deployment=name, rate=rate, dry_run=dry_run, **filter
+        )
+
+    async def discard(
+        self,
+        name: str,
+        rate: float | None = None,
+        *,
+        note: str = "",
+        dry_run: bool = False,
+        **filter: Unpack[Narrowing],
+    ) -> Operation:
+        """Start cancelling HELD executions."""
+        start = self._operations.start
+        return await start(Action.DISCARD, deployment=name, rate=rate, note=note, dry_run=dry_run, **filter)
+
+    async def _switch(self, name: str, on: bool) -> Deployment:
+        request = pb.SwitchDeploymentRequest(name=encodable(name), on=on, actor=self._actor)
+        while True:
+            response = await self._transport.call(rpcs.SWITCH_DEPLOYMENT, request, held=wire.WAIT_SECONDS)
+            if not response.still_holding:
+                return _read(response.deployment)
 
 
 class SyncDeployments(blocking.Blocking):
     get = blocking.method(Deployments.get)
     list = blocking.iterator(Deployments.list)
+    switch_off = blocking.method(Deployments.switch_off)
+    switch_on = blocking.method(Deployments.switch_on)
+    release = blocking.method(Deployments.release)
+    discard = blocking.method(Deployments.discard)
 
 
 def _read(message: pb.Deployment) -> Deployment:
@@ -45,6 +86,9 @@ def _read(message: pb.Deployment) -> Deployment:
         list(_step_names(message.workflow.nodes)),
         message.workers,
         message.created_at.ToDatetime(UTC),
+        message.switched_on,
+        message.switched_by or None,
+        wire.time_of(message, "switched_at"),
     )
 
 

@@ -2,9 +2,10 @@
 
 from headrace import wire
 from headrace.client import blocking, rpcs
+from headrace.client.actions import request_id_of
 from headrace.client.transport import Transport
-from headrace.records import Event
-from headrace.v1.events_pb2 import GetEventRequest
+from headrace.records import Event, Receipt
+from headrace.v1.events_pb2 import GetEventRequest, ReplayEventRequest
 from headrace.values import encodable
 
 
@@ -18,6 +19,22 @@ class Events:
             (await self._transport.call(rpcs.GET_EVENT, GetEventRequest(id=encodable(id)))).event
         )
 
+    async def replay(
+        self, id: str, *, test: bool = False, deployment: str | None = None, request_id: str | None = None
+    ) -> Receipt:
+        """Run a stored event again, on each deployment of its source or on the one named.
+
+        With `test`, it starts test runs.
+        """
+        request = ReplayEventRequest(
+            id=encodable(id),
+            test=test,
+            deployment=encodable(deployment or ""),
+            request_id=request_id_of(request_id),
+        )
+        return Receipt(id, (await self._transport.call(rpcs.REPLAY_EVENT, request)).execution_ids[:], False)
+
 
 class SyncEvents(blocking.Blocking):
     get = blocking.method(Events.get)
+    replay = blocking.method(Events.replay)

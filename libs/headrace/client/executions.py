@@ -1,31 +1,37 @@
 """`client.executions`"""
 
 import time
-from collections.abc import AsyncIterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import AsyncIterator
+from datetime import UTC
 from typing import Any, Unpack
 
 from headrace import values, wire
 from headrace.client import blocking, rpcs
+from headrace.client.actions import action_of, request_id_of
 from headrace.client.filters import Filter, Words, filter_of
+from headrace.client.reading import execution_of, get_execution, get_message
 from headrace.client.transport import Transport
 from headrace.durations import Duration, parse_duration
 from headrace.errors import DeadlineExceeded, InvalidState
-from headrace.records import Execution, Failure, StatusChange, Step, Task, Wait
-from headrace.statuses import TERMINAL
+from headrace.records import Execution, LogLine
+from headrace.statuses import TERMINAL, Action
 from headrace.v1 import executions_pb2 as pb
 
 _ENDED = frozenset(wire.STATUSES.numbers(TERMINAL))
 
 
 class Executions:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+    """Each action returns the execution as it left it, or raises `InvalidState` naming the status.
+
+    An action that repeats a `request_id` gets the first answer, and changes nothing.
+    """
+
+    def __init__(self, transport: Transport, actor: str) -> None:
+        self._transport, self._actor = transport, actor
 
     async def get(self, id: str) -> Execution:
         """One execution, with its steps, tasks and history."""
-        request = pb.GetExecutionRequest(id=values.encodable(id))
-        return await self._read((await self._transport.call(rpcs.GET_EXECUTION, request)).execution)
+        return await get_execution(self._transport, id)
 
     async def wait(self, id: str, status: Words = None, *, timeout: Duration | None = None) -> Execution:
         """Wait until the execution ends, or has the `status` given, and return it.
@@ -33,13 +39,35 @@ class Executions:
         Raises `InvalidState` if it ends without reaching `status`, and `DeadlineExceeded` after `timeout`.
         """
         wanted = wire.STATUSES.numbers(status)
-        reached = await wait_for(self._transport, values.encodable(id), wanted, deadline_of(timeout))
+        request = pb.WaitExecutionRequest(id=values.encodable(id), statuses=wanted)
+        reached = await wait_for(self._transport, request, deadline_of(timeout))
         if wanted and reached.status not in wanted:
             raise InvalidState(
                 f"execution {id} ended {wire.STATUSES.word[reached.status]}, so it will not become "
                 + " or ".join(wire.STATUSES.words(wanted))
             )
         return await self.get(id)
+
+    async def watch(self, id: str) -> AsyncIterator[Execution]:
+        """The execution now and after each change, until it has ended. Changes close together come as one."""
+        last = None
+        while True:
+            message = await get_message(self._transport, id)
+            if (execution := await execution_of(self._transport, message)) != last:
+                yield (last := execution)
+            if message.status in _ENDED:
+                return
+            request = pb.WaitExecutionRequest(id=message.id, after_revision=message.revision)
+            await self._transport.call(rpcs.WAIT_EXECUTION, request, held=wire.WAIT_SECONDS)
+
+    async def logs(self, id: str) -> list[LogLine]:
+        """What its steps wrote to `ctx.log`, oldest first."""
+        request = pb.ListLogLinesRequest(execution_id=values.encodable(id), page_size=200)
+        return [
+            LogLine(line.step, line.task, line.attempt, line.at.ToDatetime(UTC), line.level, line.text)
+            async for page in self._transport.pages(rpcs.LIST_LOG_LINES, request)
+            for line in page.lines
+        ]
 
     async def count(self, **filter: Unpack[Filter]) -> int:
         """How many executions match."""
@@ -52,61 +80,75 @@ class Executions:
         `details=False` is quicker: it leaves output, error, steps and history empty.
         """
         request = pb.ListExecutionsRequest(filter=filter_of(filter), details=details)
-        while True:
-            page = await self._transport.call(rpcs.LIST_EXECUTIONS, request)
+        async for page in self._transport.pages(rpcs.LIST_EXECUTIONS, request):
             for execution in page.executions:
-                yield await self._read(execution)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+                yield await execution_of(self._transport, execution)
 
-    async def _read(self, message: pb.Execution) -> Execution:
-        steps = {
-            step.name: Step(
-                step.name,
-                wire.STEP_STATUSES.word.get(step.status),
-                await self._output(message.id, step.output) if step.HasField("output") else None,
-                [_task(task) for task in step.tasks],
-            )
-            for step in message.steps
-        }
-        return Execution(
-            id=message.id,
-            deployment=message.deployment,
-            event_id=message.event_id,
-            key=message.key,
-            version=message.version or None,
-            status=wire.STATUSES.word[message.status],
-            reason=wire.REASONS.word.get(message.reason),
-            workflow_status=wire.WORKFLOW_STATUSES.word[message.workflow_status],
-            output=steps[message.output.step].output if message.HasField("output") else None,
-            error=_failure(message),
-            failed_step=message.failed_step or None,
-            waiting_on=[_wait(wait) for wait in message.waiting_on],
-            created_at=message.created_at.ToDatetime(UTC),
-            ended_at=_time(message, "ended_at"),
-            steps=steps,
-            history=[
-                StatusChange(
-                    wire.STATUSES.word[entry.status], entry.at.ToDatetime(UTC), entry.cause, entry.actor
-                )
-                for entry in message.history
-            ],
+    async def cancel(self, id: str, note: str = "", *, request_id: str | None = None) -> Execution:
+        """End a live execution as CANCELLED. On a HELD one, this is a discard."""
+        return await self._apply(id, request_id, Action.CANCEL, note=note)
+
+    async def fail(self, id: str, note: str = "", *, request_id: str | None = None) -> Execution:
+        """End a live execution as FAILED."""
+        return await self._apply(id, request_id, Action.FAIL, note=note)
+
+    async def pause(
+        self, id: str, expires_in: Duration | None = None, *, note: str = "", request_id: str | None = None
+    ) -> Execution:
+        """Let running steps finish, and nothing new start. After `expires_in`, it is cancelled."""
+        return await self._apply(id, request_id, Action.PAUSE, note=note, expires_in=expires_in)
+
+    async def unpause(self, id: str, *, request_id: str | None = None) -> Execution:
+        """Lift an operator's pause. It never answers a step's pause."""
+        return await self._apply(id, request_id, Action.UNPAUSE)
+
+    async def resume(
+        self, id: str, data: Any = None, step: str | None = None, *, request_id: str | None = None
+    ) -> Execution:
+        """Answer a step's pause with `data`, as its resume URL would."""
+        return await self._apply(id, request_id, Action.RESUME, step=step, data=data)
+
+    async def skip(
+        self, id: str, step: str, output: Any = None, *, request_id: str | None = None
+    ) -> Execution:
+        """Pass over a step, now or when it is reached. Later steps see `output` as its output."""
+        return await self._apply(id, request_id, Action.SKIP, step=step, data=values.encode(output, "output"))
+
+    async def retry(self, id: str, *, request_id: str | None = None) -> Execution:
+        """Go on from the unfinished steps of a FAILED or CANCELLED execution, with fresh attempts."""
+        return await self._apply(id, request_id, Action.RETRY)
+
+    async def restart(self, id: str, step: str | None = None, *, request_id: str | None = None) -> Execution:
+        """Run an ended execution again, from its first step or from `step`."""
+        return await self._apply(id, request_id, Action.RESTART, step=step)
+
+    async def _apply(self, id: str, request_id: str | None, action: Action, **given: Any) -> Execution:
+        request = pb.ApplyActionRequest(
+            id=values.encodable(id),
+            action=action_of(action, **given),
+            actor=self._actor,
+            request_id=request_id_of(request_id),
         )
-
-    async def _output(self, execution_id: str, output: pb.Output) -> Any:
-        data = output.data
-        if not output.HasField("data"):
-            request = pb.GetOutputRequest(execution_id=execution_id, task=output.task)
-            data = (await self._transport.call(rpcs.GET_OUTPUT, request)).data
-        return values.decode(data, f"the output of {output.step}")
+        return await execution_of(
+            self._transport, (await self._transport.call(rpcs.APPLY_ACTION, request)).execution
+        )
 
 
 class SyncExecutions(blocking.Blocking):
     get = blocking.method(Executions.get)
     wait = blocking.method(Executions.wait)
+    watch = blocking.iterator(Executions.watch)
+    logs = blocking.method(Executions.logs)
     count = blocking.method(Executions.count)
     list = blocking.iterator(Executions.list)
+    cancel = blocking.method(Executions.cancel)
+    fail = blocking.method(Executions.fail)
+    pause = blocking.method(Executions.pause)
+    unpause = blocking.method(Executions.unpause)
+    resume = blocking.method(Executions.resume)
+    skip = blocking.method(Executions.skip)
+    retry = blocking.method(Executions.retry)
+    restart = blocking.method(Executions.restart)
 
 
 def deadline_of(timeout: Duration | None) -> float | None:
@@ -114,43 +156,16 @@ def deadline_of(timeout: Duration | None) -> float | None:
 
 
 async def wait_for(
-    transport: Transport, id: str, statuses: Sequence[Any], deadline: float | None
+    transport: Transport, request: pb.WaitExecutionRequest, deadline: float | None
 ) -> pb.WaitExecutionResponse:
-    request = pb.WaitExecutionRequest(id=id, statuses=statuses)
     while True:
         try:
             reached = await transport.call(
                 rpcs.WAIT_EXECUTION, request, deadline=deadline, held=wire.WAIT_SECONDS
             )
         except DeadlineExceeded as error:
-            raise DeadlineExceeded(f"the time to wait for execution {id} ran out; it carries on") from error
-        if reached.status in _ENDED or reached.status in statuses:
+            raise DeadlineExceeded(
+                f"the time to wait for execution {request.id} ran out; it carries on"
+            ) from error
+        if reached.status in _ENDED or reached.status in request.statuses:
             return reached
-
-
-def _task(task: pb.TaskRecord) -> Task:
-    return Task(
-        task.number,
-        task.attempt,
-        wire.TASK_STATUSES.word[task.status],
-        _failure(task),
-        task.worker or None,
-        task.build or None,
-        task.scheduled_at.ToDatetime(UTC),
-        _time(task, "started_at"),
-        _time(task, "ended_at"),
-    )
-
-
-def _wait(wait: pb.Wait) -> Wait:
-    kind = wire.WAIT_KINDS.word[wait.kind]
-    return Wait(kind, wait.step or None, wait.since.ToDatetime(UTC), _time(wait, "until"), wait.description)
-
-
-def _failure(message: pb.Execution | pb.TaskRecord) -> Failure | None:
-    error = message.error
-    return Failure(error.type, error.message, error.traceback) if message.HasField("error") else None
-
-
-def _time(message: Any, field: str) -> datetime | None:
-    return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None

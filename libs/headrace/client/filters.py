@@ -1,22 +1,27 @@
 """Filters on executions, as keyword arguments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from datetime import UTC, datetime
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from headrace import wire
+from headrace.durations import check_time
 from headrace.errors import InvalidArgument
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace.values import encodable
 
 Words = str | Iterable[str] | None
-_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+_WORDS: dict[str, tuple[str, wire.Words[Any]]] = {
+    "statuses": ("status", wire.STATUSES),
+    "reasons": ("reason", wire.REASONS),
+    "workflow_statuses": ("workflow_status", wire.WORKFLOW_STATUSES),
+}
 
 
-class Filter(TypedDict, total=False):
+class Narrowing(TypedDict, total=False):
     """Everything given must match. A status or a reason may be several, in any letter case."""
 
-    deployment: str | None
+    ids: Words
     status: Words
     reason: Words
     workflow_status: Words
@@ -26,30 +31,55 @@ class Filter(TypedDict, total=False):
     failed_step: str | None
     version: str | None
     build: str | None
+    is_test: bool | None
+
+
+class Filter(Narrowing, total=False):
+    deployment: str | None
 
 
 def filter_of(given: Filter) -> ExecutionFilter:
     if unknown := given.keys() - Filter.__optional_keys__:
         raise InvalidArgument(f"{min(unknown)!r} is not a filter; use {', '.join(Filter.__annotations__)}")
+    for name, value in given.items():
+        # It would be sent as "not given", and match everything.
+        if name != "ids" and isinstance(value, Sized) and not len(value):
+            raise InvalidArgument(f"the filter's {name} is empty; give a value, or leave it out")
     return ExecutionFilter(
         deployment=_text(given.get("deployment")),
         statuses=wire.STATUSES.numbers(given.get("status")),
         reasons=wire.REASONS.numbers(given.get("reason")),
         workflow_statuses=wire.WORKFLOW_STATUSES.numbers(given.get("workflow_status")),
-        since=zoned(given.get("since"), "since"),
-        until=zoned(given.get("until"), "until"),
+        since=check_time(given.get("since"), "since"),
+        until=check_time(given.get("until"), "until"),
         key=_text(given.get("key")),
         failed_step=_text(given.get("failed_step")),
         version=_text(given.get("version")),
         build=_text(given.get("build")),
+        ids=_ids(given.get("ids")),
+        is_test=given.get("is_test"),
     )
 
 
-def zoned(time: datetime | None, what: str) -> datetime | None:
-    if time is not None and not (isinstance(time, datetime) and time.utcoffset() is not None):
-        raise InvalidArgument(f"{what} is {time}; give a datetime with a time zone, such as UTC")
-    # Protobuf holds only the years 1 to 9999 in UTC, which a zone can push datetime.min or max out of.
-    return time and min(max(time, _EARLIEST), _LATEST)
+def keywords_of(message: ExecutionFilter) -> dict[str, Any]:
+    """The keywords that would give this filter."""
+    found: dict[str, Any] = {}
+    for field, value in message.ListFields():
+        if field.name in _WORDS:
+            keyword, words = _WORDS[field.name]
+            found[keyword] = words.words(value)
+        else:
+            found[field.name] = (
+                value.ToDatetime(UTC) if field.message_type else value[:] if field.is_repeated else value
+            )
+    return found
+
+
+def _ids(given: Words) -> list[str] | None:
+    if given is None:
+        return None
+    # An empty list must not turn into "no filter", which matches everything.
+    return [encodable(id) for id in ([given] if isinstance(given, str) else given)] or ["none"]
 
 
 def _text(value: str | None) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import Message
 
-from headrace.v1 import deployments_pb2, events_pb2, executions_pb2, intake_pb2
+from headrace.v1 import deployments_pb2, events_pb2, executions_pb2, intake_pb2, operations_pb2
 
 Response = TypeVar("Response", bound=Message)
 
@@ -41,6 +41,7 @@ DELIVER = Rpc(
     (intake_pb2.DeliverStreamRequest, intake_pb2.DeliverStreamResponse),
 )
 GET_EVENT = Rpc("intake", "EventService", events_pb2.GetEventResponse)
+REPLAY_EVENT = Rpc("intake", "EventService", events_pb2.ReplayEventResponse)
 WAIT_EXECUTION = Rpc(
     "scheduler",
     "ExecutionService",
@@ -51,5 +52,12 @@ GET_EXECUTION = Rpc("scheduler", "ExecutionService", executions_pb2.GetExecution
 GET_OUTPUT = Rpc("scheduler", "ExecutionService", executions_pb2.GetOutputResponse)
 LIST_EXECUTIONS = Rpc("scheduler", "ExecutionService", executions_pb2.ListExecutionsResponse)
 COUNT_EXECUTIONS = Rpc("scheduler", "ExecutionService", executions_pb2.CountExecutionsResponse)
+LIST_LOG_LINES = Rpc("scheduler", "ExecutionService", executions_pb2.ListLogLinesResponse)
+APPLY_ACTION = Rpc("scheduler", "ExecutionService", executions_pb2.ApplyActionResponse)
 GET_DEPLOYMENT = Rpc("scheduler", "DeploymentService", deployments_pb2.GetDeploymentResponse)
 LIST_DEPLOYMENTS = Rpc("scheduler", "DeploymentService", deployments_pb2.ListDeploymentsResponse)
+SWITCH_DEPLOYMENT = Rpc("scheduler", "DeploymentService", deployments_pb2.SwitchDeploymentResponse)
+START_OPERATION = Rpc("scheduler", "OperationService", operations_pb2.StartOperationResponse)
+GET_OPERATION = Rpc("scheduler", "OperationService", operations_pb2.GetOperationResponse)
+LIST_OPERATIONS = Rpc("scheduler", "OperationService", operations_pb2.ListOperationsResponse)
+STOP_OPERATION = Rpc("scheduler", "OperationService", operations_pb2.StopOperationResponse)

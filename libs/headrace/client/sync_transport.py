@@ -101,5 +101,5 @@ class SyncTransport(Transport):
         finally:
             stream.calls.forget(call_id)
 
-    async def _sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

@@ -4,6 +4,7 @@ import os
 import random
 import time
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
 from typing import Any
 
 from google.protobuf.message import Message
@@ -14,14 +15,16 @@ from headrace.durations import Duration, parse_duration
 from headrace.errors import DeadlineExceeded, HeadraceError, InvalidState, Unavailable
 
 
-def address_of(host: str, specific: str | None, general: str | None) -> str:
+def address_of(
+    host: str, specific: str | None, general: str | None, default: str = wire.DEFAULT_ADDRESS
+) -> str:
     """Arguments win over the environment, and one service's address over the general one."""
     return (
         specific
         or general
         or os.environ.get(f"HEADRACE_{host.upper()}_ADDRESS")
         or os.environ.get("HEADRACE_ADDRESS")
-        or wire.DEFAULT_ADDRESS
+        or default
     )
 
 
@@ -59,9 +62,17 @@ class Transport(ABC):
                 left = min(give_up, deadline or give_up) - now
                 if left <= pause:
                     raise
-            await self._sleep(pause * random.uniform(0.5, 1))
+            await self.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, 1)
         raise InvalidState("this client is closed; make a new one")
+
+    async def pages(self, rpc: Rpc[Response], request: Any) -> AsyncIterator[Response]:
+        while True:
+            page: Any = await self.call(rpc, request)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
 
     def error_of(self, rpc: Rpc[Any], call: Any) -> HeadraceError:
         return wire.error_of_call(call, rpc.host, self.addresses[rpc.host])
@@ -79,4 +90,4 @@ class Transport(ABC):
     async def _batched(self, rpc: Rpc[Response], request: Message, size: int, seconds: float) -> Response: ...
 
     @abstractmethod
-    async def _sleep(self, seconds: float) -> None: ...
+    async def sleep(self, seconds: float) -> None: ...

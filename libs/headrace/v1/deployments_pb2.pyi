@@ -11,20 +11,26 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Deployment(_message.Message):
-    __slots__ = ("name", "source", "version", "workflow", "workers", "created_at")
+    __slots__ = ("name", "source", "version", "workflow", "workers", "created_at", "switched_on", "switched_by", "switched_at")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
     WORKERS_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    SWITCHED_ON_FIELD_NUMBER: _ClassVar[int]
+    SWITCHED_BY_FIELD_NUMBER: _ClassVar[int]
+    SWITCHED_AT_FIELD_NUMBER: _ClassVar[int]
     name: str
     source: str
     version: str
     workflow: _workflows_pb2.Workflow
     workers: int
     created_at: _timestamp_pb2.Timestamp
-    def __init__(self, name: _Optional[str] = ..., source: _Optional[str] = ..., version: _Optional[str] = ..., workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ..., workers: _Optional[int] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    switched_on: bool
+    switched_by: str
+    switched_at: _timestamp_pb2.Timestamp
+    def __init__(self, name: _Optional[str] = ..., source: _Optional[str] = ..., version: _Optional[str] = ..., workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ..., workers: _Optional[int] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., switched_on: _Optional[bool] = ..., switched_by: _Optional[str] = ..., switched_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class GetDeploymentRequest(_message.Message):
     __slots__ = ("name",)
@@ -53,3 +59,21 @@ class ListDeploymentsResponse(_message.Message):
     deployments: _containers.RepeatedCompositeFieldContainer[Deployment]
     next_page_token: str
     def __init__(self, deployments: _Optional[_Iterable[_Union[Deployment, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class SwitchDeploymentRequest(_message.Message):
+    __slots__ = ("name", "on", "actor")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ON_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    on: bool
+    actor: str
+    def __init__(self, name: _Optional[str] = ..., on: _Optional[bool] = ..., actor: _Optional[str] = ...) -> None: ...
+
+class SwitchDeploymentResponse(_message.Message):
+    __slots__ = ("deployment", "still_holding")
+    DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
+    STILL_HOLDING_FIELD_NUMBER: _ClassVar[int]
+    deployment: Deployment
+    still_holding: bool
+    def __init__(self, deployment: _Optional[_Union[Deployment, _Mapping]] = ..., still_holding: _Optional[bool] = ...) -> None: ...

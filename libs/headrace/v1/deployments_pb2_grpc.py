@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class DeploymentServiceStub:
-    """Reads deployments. Served by the scheduler.
+    """Reads deployments and moves their switches. Served by the scheduler.
     """
 
     def __init__(self, channel):
@@ -45,10 +45,15 @@ class DeploymentServiceStub:
                 request_serializer=headrace_dot_v1_dot_deployments__pb2.ListDeploymentsRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_deployments__pb2.ListDeploymentsResponse.FromString,
                 _registered_method=True)
+        self.SwitchDeployment = channel.unary_unary(
+                '/headrace.v1.DeploymentService/SwitchDeployment',
+                request_serializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentResponse.FromString,
+                _registered_method=True)
 
 
 class DeploymentServiceServicer:
-    """Reads deployments. Served by the scheduler.
+    """Reads deployments and moves their switches. Served by the scheduler.
     """
 
     def GetDeployment(self, request, context):
@@ -60,6 +65,14 @@ class DeploymentServiceServicer:
 
     def ListDeployments(self, request, context):
         """Returns a page of deployments, by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SwitchDeployment(self, request, context):
+        """Switches a deployment on or off. Once switching off has answered, nothing new starts and its
+        releases have stopped. Switching on releases nothing. It is safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -78,6 +91,11 @@ def add_DeploymentServiceServicer_to_server(servicer, server):
                     request_deserializer=headrace_dot_v1_dot_deployments__pb2.ListDeploymentsRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_deployments__pb2.ListDeploymentsResponse.SerializeToString,
             ),
+            'SwitchDeployment': grpc.unary_unary_rpc_method_handler(
+                    servicer.SwitchDeployment,
+                    request_deserializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'headrace.v1.DeploymentService', rpc_method_handlers)
@@ -87,7 +105,7 @@ def add_DeploymentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class DeploymentService:
-    """Reads deployments. Served by the scheduler.
+    """Reads deployments and moves their switches. Served by the scheduler.
     """
 
     @staticmethod
@@ -134,6 +152,33 @@ class DeploymentService:
             '/headrace.v1.DeploymentService/ListDeployments',
             headrace_dot_v1_dot_deployments__pb2.ListDeploymentsRequest.SerializeToString,
             headrace_dot_v1_dot_deployments__pb2.ListDeploymentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SwitchDeployment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.DeploymentService/SwitchDeployment',
+            headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentRequest.SerializeToString,
+            headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentResponse.FromString,
             options,
             channel_credentials,
             insecure,

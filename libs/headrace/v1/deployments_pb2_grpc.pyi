@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class DeploymentServiceStub:
-    """Reads deployments. Served by the scheduler."""
+    """Reads deployments and moves their switches. Served by the scheduler."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -37,19 +37,27 @@ class DeploymentServiceStub:
     """Returns one deployment."""
     ListDeployments: _grpc.UnaryUnaryMultiCallable[_deployments_pb2.ListDeploymentsRequest, _deployments_pb2.ListDeploymentsResponse]
     """Returns a page of deployments, by name."""
+    SwitchDeployment: _grpc.UnaryUnaryMultiCallable[_deployments_pb2.SwitchDeploymentRequest, _deployments_pb2.SwitchDeploymentResponse]
+    """Switches a deployment on or off. Once switching off has answered, nothing new starts and its
+    releases have stopped. Switching on releases nothing. It is safe to repeat.
+    """
 
 @_typing.type_check_only
 class DeploymentServiceAsyncStub(DeploymentServiceStub):
-    """Reads deployments. Served by the scheduler."""
+    """Reads deployments and moves their switches. Served by the scheduler."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetDeployment: _aio.UnaryUnaryMultiCallable[_deployments_pb2.GetDeploymentRequest, _deployments_pb2.GetDeploymentResponse]  # type: ignore[assignment]
     """Returns one deployment."""
     ListDeployments: _aio.UnaryUnaryMultiCallable[_deployments_pb2.ListDeploymentsRequest, _deployments_pb2.ListDeploymentsResponse]  # type: ignore[assignment]
     """Returns a page of deployments, by name."""
+    SwitchDeployment: _aio.UnaryUnaryMultiCallable[_deployments_pb2.SwitchDeploymentRequest, _deployments_pb2.SwitchDeploymentResponse]  # type: ignore[assignment]
+    """Switches a deployment on or off. Once switching off has answered, nothing new starts and its
+    releases have stopped. Switching on releases nothing. It is safe to repeat.
+    """
 
 class DeploymentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reads deployments. Served by the scheduler."""
+    """Reads deployments and moves their switches. Served by the scheduler."""
 
     @_abc_1.abstractmethod
     def GetDeployment(
@@ -66,5 +74,15 @@ class DeploymentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_deployments_pb2.ListDeploymentsResponse, _abc.Awaitable[_deployments_pb2.ListDeploymentsResponse]]:
         """Returns a page of deployments, by name."""
+
+    @_abc_1.abstractmethod
+    def SwitchDeployment(
+        self,
+        request: _deployments_pb2.SwitchDeploymentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_deployments_pb2.SwitchDeploymentResponse, _abc.Awaitable[_deployments_pb2.SwitchDeploymentResponse]]:
+        """Switches a deployment on or off. Once switching off has answered, nothing new starts and its
+        releases have stopped. Switching on releases nothing. It is safe to repeat.
+        """
 
 def add_DeploymentServiceServicer_to_server(servicer: DeploymentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

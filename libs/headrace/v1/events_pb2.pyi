@@ -47,3 +47,21 @@ class GetEventResponse(_message.Message):
     EVENT_FIELD_NUMBER: _ClassVar[int]
     event: Event
     def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ...) -> None: ...
+
+class ReplayEventRequest(_message.Message):
+    __slots__ = ("id", "test", "deployment", "request_id")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TEST_FIELD_NUMBER: _ClassVar[int]
+    DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    test: bool
+    deployment: str
+    request_id: str
+    def __init__(self, id: _Optional[str] = ..., test: _Optional[bool] = ..., deployment: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class ReplayEventResponse(_message.Message):
+    __slots__ = ("execution_ids",)
+    EXECUTION_IDS_FIELD_NUMBER: _ClassVar[int]
+    execution_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, execution_ids: _Optional[_Iterable[str]] = ...) -> None: ...

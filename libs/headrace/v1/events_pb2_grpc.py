@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class EventServiceStub:
-    """Reads stored events. Served by intake.
+    """Reads stored events, and runs them again. Served by intake.
     """
 
     def __init__(self, channel):
@@ -40,14 +40,26 @@ class EventServiceStub:
                 request_serializer=headrace_dot_v1_dot_events__pb2.GetEventRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_events__pb2.GetEventResponse.FromString,
                 _registered_method=True)
+        self.ReplayEvent = channel.unary_unary(
+                '/headrace.v1.EventService/ReplayEvent',
+                request_serializer=headrace_dot_v1_dot_events__pb2.ReplayEventRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_events__pb2.ReplayEventResponse.FromString,
+                _registered_method=True)
 
 
 class EventServiceServicer:
-    """Reads stored events. Served by intake.
+    """Reads stored events, and runs them again. Served by intake.
     """
 
     def GetEvent(self, request, context):
         """Returns one event with its body, which may be as large as the body limit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReplayEvent(self, request, context):
+        """Creates new executions for a stored event.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -61,6 +73,11 @@ def add_EventServiceServicer_to_server(servicer, server):
                     request_deserializer=headrace_dot_v1_dot_events__pb2.GetEventRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_events__pb2.GetEventResponse.SerializeToString,
             ),
+            'ReplayEvent': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReplayEvent,
+                    request_deserializer=headrace_dot_v1_dot_events__pb2.ReplayEventRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_events__pb2.ReplayEventResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'headrace.v1.EventService', rpc_method_handlers)
@@ -70,7 +87,7 @@ def add_EventServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class EventService:
-    """Reads stored events. Served by intake.
+    """Reads stored events, and runs them again. Served by intake.
     """
 
     @staticmethod
@@ -90,6 +107,33 @@ class EventService:
             '/headrace.v1.EventService/GetEvent',
             headrace_dot_v1_dot_events__pb2.GetEventRequest.SerializeToString,
             headrace_dot_v1_dot_events__pb2.GetEventResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReplayEvent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.EventService/ReplayEvent',
+            headrace_dot_v1_dot_events__pb2.ReplayEventRequest.SerializeToString,
+            headrace_dot_v1_dot_events__pb2.ReplayEventResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class EventServiceStub:
-    """Reads stored events. Served by intake."""
+    """Reads stored events, and runs them again. Served by intake."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -35,17 +35,21 @@ class EventServiceStub:
     def __new__(cls, channel: _aio.Channel) -> EventServiceAsyncStub: ...
     GetEvent: _grpc.UnaryUnaryMultiCallable[_events_pb2.GetEventRequest, _events_pb2.GetEventResponse]
     """Returns one event with its body, which may be as large as the body limit."""
+    ReplayEvent: _grpc.UnaryUnaryMultiCallable[_events_pb2.ReplayEventRequest, _events_pb2.ReplayEventResponse]
+    """Creates new executions for a stored event."""
 
 @_typing.type_check_only
 class EventServiceAsyncStub(EventServiceStub):
-    """Reads stored events. Served by intake."""
+    """Reads stored events, and runs them again. Served by intake."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetEvent: _aio.UnaryUnaryMultiCallable[_events_pb2.GetEventRequest, _events_pb2.GetEventResponse]  # type: ignore[assignment]
     """Returns one event with its body, which may be as large as the body limit."""
+    ReplayEvent: _aio.UnaryUnaryMultiCallable[_events_pb2.ReplayEventRequest, _events_pb2.ReplayEventResponse]  # type: ignore[assignment]
+    """Creates new executions for a stored event."""
 
 class EventServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reads stored events. Served by intake."""
+    """Reads stored events, and runs them again. Served by intake."""
 
     @_abc_1.abstractmethod
     def GetEvent(
@@ -54,5 +58,13 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_events_pb2.GetEventResponse, _abc.Awaitable[_events_pb2.GetEventResponse]]:
         """Returns one event with its body, which may be as large as the body limit."""
+
+    @_abc_1.abstractmethod
+    def ReplayEvent(
+        self,
+        request: _events_pb2.ReplayEventRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_events_pb2.ReplayEventResponse, _abc.Awaitable[_events_pb2.ReplayEventResponse]]:
+        """Creates new executions for a stored event."""
 
 def add_EventServiceServicer_to_server(servicer: EventServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -23,61 +23,76 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from headrace.v1 import actions_pb2 as headrace_dot_v1_dot_actions__pb2
 from headrace.v1 import errors_pb2 as headrace_dot_v1_dot_errors__pb2
 from headrace.v1 import statuses_pb2 as headrace_dot_v1_dot_statuses__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cheadrace/v1/executions.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headrace/v1/errors.proto\x1a\x1aheadrace/v1/statuses.proto\"\x9c\x04\n\tExecution\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\ndeployment\x18\x02 \x01(\t\x12\x10\n\x08\x65vent_id\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\x0f\n\x07version\x18\x05 \x01(\t\x12,\n\x06status\x18\x06 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12#\n\x06reason\x18\x07 \x01(\x0e\x32\x13.headrace.v1.Reason\x12\x34\n\x0fworkflow_status\x18\x08 \x01(\x0e\x32\x1b.headrace.v1.WorkflowStatus\x12#\n\x06output\x18\t \x01(\x0b\x32\x13.headrace.v1.Output\x12#\n\x05\x65rror\x18\n \x01(\x0b\x32\x14.headrace.v1.Failure\x12\x13\n\x0b\x66\x61iled_step\x18\x0b \x01(\t\x12%\n\nwaiting_on\x18\x0c \x03(\x0b\x32\x11.headrace.v1.Wait\x12.\n\ncreated_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x05steps\x18\x0f \x03(\x0b\x32\x17.headrace.v1.StepRecord\x12*\n\x07history\x18\x10 \x03(\x0b\x32\x19.headrace.v1.StatusChange\"N\n\x06Output\x12\x0c\n\x04step\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\r\x12\x11\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x0c\n\x04size\x18\x04 \x01(\x04\x42\x07\n\x05_data\"\xa4\x01\n\x04Wait\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.headrace.v1.WaitKind\x12\x0c\n\x04step\x18\x02 \x01(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\"\x90\x01\n\nStepRecord\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x06status\x18\x02 \x01(\x0e\x32\x17.headrace.v1.StepStatus\x12#\n\x06output\x18\x03 \x01(\x0b\x32\x13.headrace.v1.Output\x12&\n\x05tasks\x18\x04 \x03(\x0b\x32\x17.headrace.v1.TaskRecord\"\xaa\x02\n\nTaskRecord\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\'\n\x06status\x18\x03 \x01(\x0e\x32\x17.headrace.v1.TaskStatus\x12#\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x14.headrace.v1.Failure\x12\x0e\n\x06worker\x18\x05 \x01(\t\x12\r\n\x05\x62uild\x18\x06 \x01(\t\x12\x30\n\x0cscheduled_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstarted_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x82\x01\n\x0cStatusChange\x12,\n\x06status\x18\x01 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x04 \x01(\t\"\xcb\x02\n\x0f\x45xecutionFilter\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12.\n\x08statuses\x18\x02 \x03(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12$\n\x07reasons\x18\x03 \x03(\x0e\x32\x13.headrace.v1.Reason\x12\x36\n\x11workflow_statuses\x18\x04 \x03(\x0e\x32\x1b.headrace.v1.WorkflowStatus\x12)\n\x05since\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0b\n\x03key\x18\x07 \x01(\t\x12\x13\n\x0b\x66\x61iled_step\x18\x08 \x01(\t\x12\x0f\n\x07version\x18\t \x01(\t\x12\r\n\x05\x62uild\x18\n \x01(\t\"!\n\x13GetExecutionRequest\x12\n\n\x02id\x18\x01 \x01(\t\"A\n\x14GetExecutionResponse\x12)\n\texecution\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Execution\"6\n\x10GetOutputRequest\x12\x14\n\x0c\x65xecution_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\r\"!\n\x11GetOutputResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"}\n\x15ListExecutionsRequest\x12,\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x65tails\x18\x04 \x01(\x08\"]\n\x16ListExecutionsResponse\x12*\n\nexecutions\x18\x01 \x03(\x0b\x32\x16.headrace.v1.Execution\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"F\n\x16\x43ountExecutionsRequest\x12,\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\"(\n\x17\x43ountExecutionsResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\"R\n\x14WaitExecutionRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12.\n\x08statuses\x18\x02 \x03(\x0e\x32\x1c.headrace.v1.ExecutionStatus\"U\n\x15WaitExecutionResponse\x12,\n\x06status\x18\x01 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12\x0e\n\x06output\x18\x02 \x01(\x0c\"\xa1\x01\n\x1aWaitExecutionStreamRequest\x12;\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32,.headrace.v1.WaitExecutionStreamRequest.Call\x1a\x46\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x32\n\x07request\x18\x02 \x01(\x0b\x32!.headrace.v1.WaitExecutionRequest\"\xe0\x01\n\x1bWaitExecutionStreamResponse\x12@\n\x07\x61nswers\x18\x01 \x03(\x0b\x32/.headrace.v1.WaitExecutionStreamResponse.Answer\x1a\x7f\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x36\n\x08response\x18\x02 \x01(\x0b\x32\".headrace.v1.WaitExecutionResponseH\x00\x12\'\n\x07refusal\x18\x03 \x01(\x0b\x32\x14.headrace.v1.RefusalH\x00\x42\x08\n\x06result*f\n\x08WaitKind\x12\x19\n\x15WAIT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10WAIT_KIND_WORKER\x10\x01\x12\x14\n\x10WAIT_KIND_REPORT\x10\x02\x12\x13\n\x0fWAIT_KIND_TIMER\x10\x03\x32\xb2\x04\n\x10\x45xecutionService\x12S\n\x0cGetExecution\x12 .headrace.v1.GetExecutionRequest\x1a!.headrace.v1.GetExecutionResponse\x12J\n\tGetOutput\x12\x1d.headrace.v1.GetOutputRequest\x1a\x1e.headrace.v1.GetOutputResponse\x12Y\n\x0eListExecutions\x12\".headrace.v1.ListExecutionsRequest\x1a#.headrace.v1.ListExecutionsResponse\x12\\\n\x0f\x43ountExecutions\x12#.headrace.v1.CountExecutionsRequest\x1a$.headrace.v1.CountExecutionsResponse\x12V\n\rWaitExecution\x12!.headrace.v1.WaitExecutionRequest\x1a\".headrace.v1.WaitExecutionResponse\x12l\n\x13WaitExecutionStream\x12\'.headrace.v1.WaitExecutionStreamRequest\x1a(.headrace.v1.WaitExecutionStreamResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cheadrace/v1/executions.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headrace/v1/actions.proto\x1a\x18headrace/v1/errors.proto\x1a\x1aheadrace/v1/statuses.proto\"\xdf\x04\n\tExecution\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\ndeployment\x18\x02 \x01(\t\x12\x10\n\x08\x65vent_id\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\x0f\n\x07version\x18\x05 \x01(\t\x12,\n\x06status\x18\x06 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12#\n\x06reason\x18\x07 \x01(\x0e\x32\x13.headrace.v1.Reason\x12\x34\n\x0fworkflow_status\x18\x08 \x01(\x0e\x32\x1b.headrace.v1.WorkflowStatus\x12#\n\x06output\x18\t \x01(\x0b\x32\x13.headrace.v1.Output\x12#\n\x05\x65rror\x18\n \x01(\x0b\x32\x14.headrace.v1.Failure\x12\x13\n\x0b\x66\x61iled_step\x18\x0b \x01(\t\x12%\n\nwaiting_on\x18\x0c \x03(\x0b\x32\x11.headrace.v1.Wait\x12.\n\ncreated_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x05steps\x18\x0f \x03(\x0b\x32\x17.headrace.v1.StepRecord\x12*\n\x07history\x18\x10 \x03(\x0b\x32\x19.headrace.v1.StatusChange\x12\x0f\n\x07is_test\x18\x11 \x01(\x08\x12\x0c\n\x04note\x18\x12 \x01(\t\x12\x10\n\x08restarts\x18\x13 \x01(\r\x12\x10\n\x08revision\x18\x14 \x01(\x04\"s\n\x06Output\x12\x0c\n\x04step\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\r\x12\x11\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12#\n\x05\x65rror\x18\x05 \x01(\x0b\x32\x14.headrace.v1.FailureB\x07\n\x05_data\"\xa4\x01\n\x04Wait\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.headrace.v1.WaitKind\x12\x0c\n\x04step\x18\x02 \x01(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\"\x90\x01\n\nStepRecord\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x06status\x18\x02 \x01(\x0e\x32\x17.headrace.v1.StepStatus\x12#\n\x06output\x18\x03 \x01(\x0b\x32\x13.headrace.v1.Output\x12&\n\x05tasks\x18\x04 \x03(\x0b\x32\x17.headrace.v1.TaskRecord\"\xaa\x02\n\nTaskRecord\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\'\n\x06status\x18\x03 \x01(\x0e\x32\x17.headrace.v1.TaskStatus\x12#\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x14.headrace.v1.Failure\x12\x0e\n\x06worker\x18\x05 \x01(\t\x12\r\n\x05\x62uild\x18\x06 \x01(\t\x12\x30\n\x0cscheduled_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstarted_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x82\x01\n\x0cStatusChange\x12,\n\x06status\x18\x01 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x04 \x01(\t\"\xfa\x02\n\x0f\x45xecutionFilter\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12.\n\x08statuses\x18\x02 \x03(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12$\n\x07reasons\x18\x03 \x03(\x0e\x32\x13.headrace.v1.Reason\x12\x36\n\x11workflow_statuses\x18\x04 \x03(\x0e\x32\x1b.headrace.v1.WorkflowStatus\x12)\n\x05since\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0b\n\x03key\x18\x07 \x01(\t\x12\x13\n\x0b\x66\x61iled_step\x18\x08 \x01(\t\x12\x0f\n\x07version\x18\t \x01(\t\x12\r\n\x05\x62uild\x18\n \x01(\t\x12\x0b\n\x03ids\x18\x0b \x03(\t\x12\x14\n\x07is_test\x18\x0c \x01(\x08H\x00\x88\x01\x01\x42\n\n\x08_is_test\"!\n\x13GetExecutionRequest\x12\n\n\x02id\x18\x01 \x01(\t\"A\n\x14GetExecutionResponse\x12)\n\texecution\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Execution\"6\n\x10GetOutputRequest\x12\x14\n\x0c\x65xecution_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\r\"!\n\x11GetOutputResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"}\n\x15ListExecutionsRequest\x12,\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x65tails\x18\x04 \x01(\x08\"]\n\x16ListExecutionsResponse\x12*\n\nexecutions\x18\x01 \x03(\x0b\x32\x16.headrace.v1.Execution\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"F\n\x16\x43ountExecutionsRequest\x12,\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\"(\n\x17\x43ountExecutionsResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\"\x82\x01\n\x14WaitExecutionRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12.\n\x08statuses\x18\x02 \x03(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12\x1b\n\x0e\x61\x66ter_revision\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x11\n\x0f_after_revision\"U\n\x15WaitExecutionResponse\x12,\n\x06status\x18\x01 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12\x0e\n\x06output\x18\x02 \x01(\x0c\"\xa1\x01\n\x1aWaitExecutionStreamRequest\x12;\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32,.headrace.v1.WaitExecutionStreamRequest.Call\x1a\x46\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x32\n\x07request\x18\x02 \x01(\x0b\x32!.headrace.v1.WaitExecutionRequest\"\xe0\x01\n\x1bWaitExecutionStreamResponse\x12@\n\x07\x61nswers\x18\x01 \x03(\x0b\x32/.headrace.v1.WaitExecutionStreamResponse.Answer\x1a\x7f\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x36\n\x08response\x18\x02 \x01(\x0b\x32\".headrace.v1.WaitExecutionResponseH\x00\x12\'\n\x07refusal\x18\x03 \x01(\x0b\x32\x14.headrace.v1.RefusalH\x00\x42\x08\n\x06result\"#\n\x15WatchExecutionRequest\x12\n\n\x02id\x18\x01 \x01(\t\"C\n\x16WatchExecutionResponse\x12)\n\texecution\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Execution\"{\n\x07LogLine\x12\x0c\n\x04step\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\r\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12&\n\x02\x61t\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05level\x18\x05 \x01(\t\x12\x0c\n\x04text\x18\x06 \x01(\t\"R\n\x13ListLogLinesRequest\x12\x14\n\x0c\x65xecution_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"T\n\x14ListLogLinesResponse\x12#\n\x05lines\x18\x01 \x03(\x0b\x32\x14.headrace.v1.LogLine\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"h\n\x12\x41pplyActionRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0b\x32\x13.headrace.v1.Action\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"@\n\x13\x41pplyActionResponse\x12)\n\texecution\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Execution*\xa6\x01\n\x08WaitKind\x12\x19\n\x15WAIT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10WAIT_KIND_WORKER\x10\x01\x12\x14\n\x10WAIT_KIND_REPORT\x10\x02\x12\x13\n\x0fWAIT_KIND_TIMER\x10\x03\x12\x12\n\x0eWAIT_KIND_HOOK\x10\x04\x12\x12\n\x0eWAIT_KIND_HOLD\x10\x05\x12\x16\n\x12WAIT_KIND_OPERATOR\x10\x06\x32\xb6\x06\n\x10\x45xecutionService\x12S\n\x0cGetExecution\x12 .headrace.v1.GetExecutionRequest\x1a!.headrace.v1.GetExecutionResponse\x12J\n\tGetOutput\x12\x1d.headrace.v1.GetOutputRequest\x1a\x1e.headrace.v1.GetOutputResponse\x12Y\n\x0eListExecutions\x12\".headrace.v1.ListExecutionsRequest\x1a#.headrace.v1.ListExecutionsResponse\x12\\\n\x0f\x43ountExecutions\x12#.headrace.v1.CountExecutionsRequest\x1a$.headrace.v1.CountExecutionsResponse\x12V\n\rWaitExecution\x12!.headrace.v1.WaitExecutionRequest\x1a\".headrace.v1.WaitExecutionResponse\x12l\n\x13WaitExecutionStream\x12\'.headrace.v1.WaitExecutionStreamRequest\x1a(.headrace.v1.WaitExecutionStreamResponse(\x01\x30\x01\x12[\n\x0eWatchExecution\x12\".headrace.v1.WatchExecutionRequest\x1a#.headrace.v1.WatchExecutionResponse0\x01\x12S\n\x0cListLogLines\x12 .headrace.v1.ListLogLinesRequest\x1a!.headrace.v1.ListLogLinesResponse\x12P\n\x0b\x41pplyAction\x12\x1f.headrace.v1.ApplyActionRequest\x1a .headrace.v1.ApplyActionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.executions_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_WAITKIND']._serialized_start=2928
-  _globals['_WAITKIND']._serialized_end=3030
-  _globals['_EXECUTION']._serialized_start=133
-  _globals['_EXECUTION']._serialized_end=673
-  _globals['_OUTPUT']._serialized_start=675
-  _globals['_OUTPUT']._serialized_end=753
-  _globals['_WAIT']._serialized_start=756
-  _globals['_WAIT']._serialized_end=920
-  _globals['_STEPRECORD']._serialized_start=923
-  _globals['_STEPRECORD']._serialized_end=1067
-  _globals['_TASKRECORD']._serialized_start=1070
-  _globals['_TASKRECORD']._serialized_end=1368
-  _globals['_STATUSCHANGE']._serialized_start=1371
-  _globals['_STATUSCHANGE']._serialized_end=1501
-  _globals['_EXECUTIONFILTER']._serialized_start=1504
-  _globals['_EXECUTIONFILTER']._serialized_end=1835
-  _globals['_GETEXECUTIONREQUEST']._serialized_start=1837
-  _globals['_GETEXECUTIONREQUEST']._serialized_end=1870
-  _globals['_GETEXECUTIONRESPONSE']._serialized_start=1872
-  _globals['_GETEXECUTIONRESPONSE']._serialized_end=1937
-  _globals['_GETOUTPUTREQUEST']._serialized_start=1939
-  _globals['_GETOUTPUTREQUEST']._serialized_end=1993
-  _globals['_GETOUTPUTRESPONSE']._serialized_start=1995
-  _globals['_GETOUTPUTRESPONSE']._serialized_end=2028
-  _globals['_LISTEXECUTIONSREQUEST']._serialized_start=2030
-  _globals['_LISTEXECUTIONSREQUEST']._serialized_end=2155
-  _globals['_LISTEXECUTIONSRESPONSE']._serialized_start=2157
-  _globals['_LISTEXECUTIONSRESPONSE']._serialized_end=2250
-  _globals['_COUNTEXECUTIONSREQUEST']._serialized_start=2252
-  _globals['_COUNTEXECUTIONSREQUEST']._serialized_end=2322
-  _globals['_COUNTEXECUTIONSRESPONSE']._serialized_start=2324
-  _globals['_COUNTEXECUTIONSRESPONSE']._serialized_end=2364
-  _globals['_WAITEXECUTIONREQUEST']._serialized_start=2366
-  _globals['_WAITEXECUTIONREQUEST']._serialized_end=2448
-  _globals['_WAITEXECUTIONRESPONSE']._serialized_start=2450
-  _globals['_WAITEXECUTIONRESPONSE']._serialized_end=2535
-  _globals['_WAITEXECUTIONSTREAMREQUEST']._serialized_start=2538
-  _globals['_WAITEXECUTIONSTREAMREQUEST']._serialized_end=2699
-  _globals['_WAITEXECUTIONSTREAMREQUEST_CALL']._serialized_start=2629
-  _globals['_WAITEXECUTIONSTREAMREQUEST_CALL']._serialized_end=2699
-  _globals['_WAITEXECUTIONSTREAMRESPONSE']._serialized_start=2702
-  _globals['_WAITEXECUTIONSTREAMRESPONSE']._serialized_end=2926
-  _globals['_WAITEXECUTIONSTREAMRESPONSE_ANSWER']._serialized_start=2799
-  _globals['_WAITEXECUTIONSTREAMRESPONSE_ANSWER']._serialized_end=2926
-  _globals['_EXECUTIONSERVICE']._serialized_start=3033
-  _globals['_EXECUTIONSERVICE']._serialized_end=3595
+  _globals['_WAITKIND']._serialized_start=3729
+  _globals['_WAITKIND']._serialized_end=3895
+  _globals['_EXECUTION']._serialized_start=160
+  _globals['_EXECUTION']._serialized_end=767
+  _globals['_OUTPUT']._serialized_start=769
+  _globals['_OUTPUT']._serialized_end=884
+  _globals['_WAIT']._serialized_start=887
+  _globals['_WAIT']._serialized_end=1051
+  _globals['_STEPRECORD']._serialized_start=1054
+  _globals['_STEPRECORD']._serialized_end=1198
+  _globals['_TASKRECORD']._serialized_start=1201
+  _globals['_TASKRECORD']._serialized_end=1499
+  _globals['_STATUSCHANGE']._serialized_start=1502
+  _globals['_STATUSCHANGE']._serialized_end=1632
+  _globals['_EXECUTIONFILTER']._serialized_start=1635
+  _globals['_EXECUTIONFILTER']._serialized_end=2013
+  _globals['_GETEXECUTIONREQUEST']._serialized_start=2015
+  _globals['_GETEXECUTIONREQUEST']._serialized_end=2048
+  _globals['_GETEXECUTIONRESPONSE']._serialized_start=2050
+  _globals['_GETEXECUTIONRESPONSE']._serialized_end=2115
+  _globals['_GETOUTPUTREQUEST']._serialized_start=2117
+  _globals['_GETOUTPUTREQUEST']._serialized_end=2171
+  _globals['_GETOUTPUTRESPONSE']._serialized_start=2173
+  _globals['_GETOUTPUTRESPONSE']._serialized_end=2206
+  _globals['_LISTEXECUTIONSREQUEST']._serialized_start=2208
+  _globals['_LISTEXECUTIONSREQUEST']._serialized_end=2333
+  _globals['_LISTEXECUTIONSRESPONSE']._serialized_start=2335
+  _globals['_LISTEXECUTIONSRESPONSE']._serialized_end=2428
+  _globals['_COUNTEXECUTIONSREQUEST']._serialized_start=2430
+  _globals['_COUNTEXECUTIONSREQUEST']._serialized_end=2500
+  _globals['_COUNTEXECUTIONSRESPONSE']._serialized_start=2502
+  _globals['_COUNTEXECUTIONSRESPONSE']._serialized_end=2542
+  _globals['_WAITEXECUTIONREQUEST']._serialized_start=2545
+  _globals['_WAITEXECUTIONREQUEST']._serialized_end=2675
+  _globals['_WAITEXECUTIONRESPONSE']._serialized_start=2677
+  _globals['_WAITEXECUTIONRESPONSE']._serialized_end=2762
+  _globals['_WAITEXECUTIONSTREAMREQUEST']._serialized_start=2765
+  _globals['_WAITEXECUTIONSTREAMREQUEST']._serialized_end=2926
+  _globals['_WAITEXECUTIONSTREAMREQUEST_CALL']._serialized_start=2856
+  _globals['_WAITEXECUTIONSTREAMREQUEST_CALL']._serialized_end=2926
+  _globals['_WAITEXECUTIONSTREAMRESPONSE']._serialized_start=2929
+  _globals['_WAITEXECUTIONSTREAMRESPONSE']._serialized_end=3153
+  _globals['_WAITEXECUTIONSTREAMRESPONSE_ANSWER']._serialized_start=3026
+  _globals['_WAITEXECUTIONSTREAMRESPONSE_ANSWER']._serialized_end=3153
+  _globals['_WATCHEXECUTIONREQUEST']._serialized_start=3155
+  _globals['_WATCHEXECUTIONREQUEST']._serialized_end=3190
+  _globals['_WATCHEXECUTIONRESPONSE']._serialized_start=3192
+  _globals['_WATCHEXECUTIONRESPONSE']._serialized_end=3259
+  _globals['_LOGLINE']._serialized_start=3261
+  _globals['_LOGLINE']._serialized_end=3384
+  _globals['_LISTLOGLINESREQUEST']._serialized_start=3386
+  _globals['_LISTLOGLINESREQUEST']._serialized_end=3468
+  _globals['_LISTLOGLINESRESPONSE']._serialized_start=3470
+  _globals['_LISTLOGLINESRESPONSE']._serialized_end=3554
+  _globals['_APPLYACTIONREQUEST']._serialized_start=3556
+  _globals['_APPLYACTIONREQUEST']._serialized_end=3660
+  _globals['_APPLYACTIONRESPONSE']._serialized_start=3662
+  _globals['_APPLYACTIONRESPONSE']._serialized_end=3726
+  _globals['_EXECUTIONSERVICE']._serialized_start=3898
+  _globals['_EXECUTIONSERVICE']._serialized_end=4720
 # @@protoc_insertion_point(module_scope)

@@ -1,6 +1,7 @@
 import datetime
 
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from headrace.v1 import actions_pb2 as _actions_pb2
 from headrace.v1 import errors_pb2 as _errors_pb2
 from headrace.v1 import statuses_pb2 as _statuses_pb2
 from google.protobuf.internal import containers as _containers
@@ -18,13 +19,19 @@ class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WAIT_KIND_WORKER: _ClassVar[WaitKind]
     WAIT_KIND_REPORT: _ClassVar[WaitKind]
     WAIT_KIND_TIMER: _ClassVar[WaitKind]
+    WAIT_KIND_HOOK: _ClassVar[WaitKind]
+    WAIT_KIND_HOLD: _ClassVar[WaitKind]
+    WAIT_KIND_OPERATOR: _ClassVar[WaitKind]
 WAIT_KIND_UNSPECIFIED: WaitKind
 WAIT_KIND_WORKER: WaitKind
 WAIT_KIND_REPORT: WaitKind
 WAIT_KIND_TIMER: WaitKind
+WAIT_KIND_HOOK: WaitKind
+WAIT_KIND_HOLD: WaitKind
+WAIT_KIND_OPERATOR: WaitKind
 
 class Execution(_message.Message):
-    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history")
+    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision")
     ID_FIELD_NUMBER: _ClassVar[int]
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -41,6 +48,10 @@ class Execution(_message.Message):
     ENDED_AT_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
+    IS_TEST_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
     id: str
     deployment: str
     event_id: str
@@ -57,19 +68,25 @@ class Execution(_message.Message):
     ended_at: _timestamp_pb2.Timestamp
     steps: _containers.RepeatedCompositeFieldContainer[StepRecord]
     history: _containers.RepeatedCompositeFieldContainer[StatusChange]
-    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ...) -> None: ...
+    is_test: bool
+    note: str
+    restarts: int
+    revision: int
+    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ("step", "task", "data", "size")
+    __slots__ = ("step", "task", "data", "size", "error")
     STEP_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
     step: str
     task: int
     data: bytes
     size: int
-    def __init__(self, step: _Optional[str] = ..., task: _Optional[int] = ..., data: _Optional[bytes] = ..., size: _Optional[int] = ...) -> None: ...
+    error: _errors_pb2.Failure
+    def __init__(self, step: _Optional[str] = ..., task: _Optional[int] = ..., data: _Optional[bytes] = ..., size: _Optional[int] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ...) -> None: ...
 
 class Wait(_message.Message):
     __slots__ = ("kind", "step", "since", "until", "description")
@@ -132,7 +149,7 @@ class StatusChange(_message.Message):
     def __init__(self, status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., cause: _Optional[str] = ..., actor: _Optional[str] = ...) -> None: ...
 
 class ExecutionFilter(_message.Message):
-    __slots__ = ("deployment", "statuses", "reasons", "workflow_statuses", "since", "until", "key", "failed_step", "version", "build")
+    __slots__ = ("deployment", "statuses", "reasons", "workflow_statuses", "since", "until", "key", "failed_step", "version", "build", "ids", "is_test")
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     STATUSES_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
@@ -143,6 +160,8 @@ class ExecutionFilter(_message.Message):
     FAILED_STEP_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    IS_TEST_FIELD_NUMBER: _ClassVar[int]
     deployment: str
     statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.ExecutionStatus]
     reasons: _containers.RepeatedScalarFieldContainer[_statuses_pb2.Reason]
@@ -153,7 +172,9 @@ class ExecutionFilter(_message.Message):
     failed_step: str
     version: str
     build: str
-    def __init__(self, deployment: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ..., reasons: _Optional[_Iterable[_Union[_statuses_pb2.Reason, str]]] = ..., workflow_statuses: _Optional[_Iterable[_Union[_statuses_pb2.WorkflowStatus, str]]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., key: _Optional[str] = ..., failed_step: _Optional[str] = ..., version: _Optional[str] = ..., build: _Optional[str] = ...) -> None: ...
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    is_test: bool
+    def __init__(self, deployment: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ..., reasons: _Optional[_Iterable[_Union[_statuses_pb2.Reason, str]]] = ..., workflow_statuses: _Optional[_Iterable[_Union[_statuses_pb2.WorkflowStatus, str]]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., key: _Optional[str] = ..., failed_step: _Optional[str] = ..., version: _Optional[str] = ..., build: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., is_test: _Optional[bool] = ...) -> None: ...
 
 class GetExecutionRequest(_message.Message):
     __slots__ = ("id",)
@@ -214,12 +235,14 @@ class CountExecutionsResponse(_message.Message):
     def __init__(self, count: _Optional[int] = ...) -> None: ...
 
 class WaitExecutionRequest(_message.Message):
-    __slots__ = ("id", "statuses")
+    __slots__ = ("id", "statuses", "after_revision")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATUSES_FIELD_NUMBER: _ClassVar[int]
+    AFTER_REVISION_FIELD_NUMBER: _ClassVar[int]
     id: str
     statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.ExecutionStatus]
-    def __init__(self, id: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ...) -> None: ...
+    after_revision: int
+    def __init__(self, id: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ..., after_revision: _Optional[int] = ...) -> None: ...
 
 class WaitExecutionResponse(_message.Message):
     __slots__ = ("status", "output")
@@ -256,3 +279,67 @@ class WaitExecutionStreamResponse(_message.Message):
     ANSWERS_FIELD_NUMBER: _ClassVar[int]
     answers: _containers.RepeatedCompositeFieldContainer[WaitExecutionStreamResponse.Answer]
     def __init__(self, answers: _Optional[_Iterable[_Union[WaitExecutionStreamResponse.Answer, _Mapping]]] = ...) -> None: ...
+
+class WatchExecutionRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class WatchExecutionResponse(_message.Message):
+    __slots__ = ("execution",)
+    EXECUTION_FIELD_NUMBER: _ClassVar[int]
+    execution: Execution
+    def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
+
+class LogLine(_message.Message):
+    __slots__ = ("step", "task", "attempt", "at", "level", "text")
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    AT_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    step: str
+    task: int
+    attempt: int
+    at: _timestamp_pb2.Timestamp
+    level: str
+    text: str
+    def __init__(self, step: _Optional[str] = ..., task: _Optional[int] = ..., attempt: _Optional[int] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., level: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
+
+class ListLogLinesRequest(_message.Message):
+    __slots__ = ("execution_id", "page_size", "page_token")
+    EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    execution_id: str
+    page_size: int
+    page_token: str
+    def __init__(self, execution_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListLogLinesResponse(_message.Message):
+    __slots__ = ("lines", "next_page_token")
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    lines: _containers.RepeatedCompositeFieldContainer[LogLine]
+    next_page_token: str
+    def __init__(self, lines: _Optional[_Iterable[_Union[LogLine, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ApplyActionRequest(_message.Message):
+    __slots__ = ("id", "action", "actor", "request_id")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    action: _actions_pb2.Action
+    actor: str
+    request_id: str
+    def __init__(self, id: _Optional[str] = ..., action: _Optional[_Union[_actions_pb2.Action, _Mapping]] = ..., actor: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class ApplyActionResponse(_message.Message):
+    __slots__ = ("execution",)
+    EXECUTION_FIELD_NUMBER: _ClassVar[int]
+    execution: Execution
+    def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...

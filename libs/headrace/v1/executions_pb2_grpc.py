@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class ExecutionServiceStub:
-    """Reads executions and waits for them. Served by the scheduler.
+    """Reads executions, waits for them and steers them. Served by the scheduler.
     """
 
     def __init__(self, channel):
@@ -65,10 +65,25 @@ class ExecutionServiceStub:
                 request_serializer=headrace_dot_v1_dot_executions__pb2.WaitExecutionStreamRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_executions__pb2.WaitExecutionStreamResponse.FromString,
                 _registered_method=True)
+        self.WatchExecution = channel.unary_stream(
+                '/headrace.v1.ExecutionService/WatchExecution',
+                request_serializer=headrace_dot_v1_dot_executions__pb2.WatchExecutionRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_executions__pb2.WatchExecutionResponse.FromString,
+                _registered_method=True)
+        self.ListLogLines = channel.unary_unary(
+                '/headrace.v1.ExecutionService/ListLogLines',
+                request_serializer=headrace_dot_v1_dot_executions__pb2.ListLogLinesRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_executions__pb2.ListLogLinesResponse.FromString,
+                _registered_method=True)
+        self.ApplyAction = channel.unary_unary(
+                '/headrace.v1.ExecutionService/ApplyAction',
+                request_serializer=headrace_dot_v1_dot_executions__pb2.ApplyActionRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_executions__pb2.ApplyActionResponse.FromString,
+                _registered_method=True)
 
 
 class ExecutionServiceServicer:
-    """Reads executions and waits for them. Served by the scheduler.
+    """Reads executions, waits for them and steers them. Served by the scheduler.
     """
 
     def GetExecution(self, request, context):
@@ -114,6 +129,29 @@ class ExecutionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WatchExecution(self, request, context):
+        """Sends the execution now and whenever it changes, until it has ended. Changes that come close
+        together may be sent as one. The unary form is WaitExecution with after_revision.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListLogLines(self, request, context):
+        """Returns a page of the lines that the execution's steps logged, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ApplyAction(self, request, context):
+        """Cancels, fails, pauses, unpauses, resumes, skips, retries, restarts or releases one execution.
+        From a status that does not allow it, it is FAILED_PRECONDITION.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ExecutionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -147,6 +185,21 @@ def add_ExecutionServiceServicer_to_server(servicer, server):
                     request_deserializer=headrace_dot_v1_dot_executions__pb2.WaitExecutionStreamRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_executions__pb2.WaitExecutionStreamResponse.SerializeToString,
             ),
+            'WatchExecution': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchExecution,
+                    request_deserializer=headrace_dot_v1_dot_executions__pb2.WatchExecutionRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_executions__pb2.WatchExecutionResponse.SerializeToString,
+            ),
+            'ListLogLines': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListLogLines,
+                    request_deserializer=headrace_dot_v1_dot_executions__pb2.ListLogLinesRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_executions__pb2.ListLogLinesResponse.SerializeToString,
+            ),
+            'ApplyAction': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApplyAction,
+                    request_deserializer=headrace_dot_v1_dot_executions__pb2.ApplyActionRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_executions__pb2.ApplyActionResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'headrace.v1.ExecutionService', rpc_method_handlers)
@@ -156,7 +209,7 @@ def add_ExecutionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ExecutionService:
-    """Reads executions and waits for them. Served by the scheduler.
+    """Reads executions, waits for them and steers them. Served by the scheduler.
     """
 
     @staticmethod
@@ -311,6 +364,87 @@ class ExecutionService:
             '/headrace.v1.ExecutionService/WaitExecutionStream',
             headrace_dot_v1_dot_executions__pb2.WaitExecutionStreamRequest.SerializeToString,
             headrace_dot_v1_dot_executions__pb2.WaitExecutionStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchExecution(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/headrace.v1.ExecutionService/WatchExecution',
+            headrace_dot_v1_dot_executions__pb2.WatchExecutionRequest.SerializeToString,
+            headrace_dot_v1_dot_executions__pb2.WatchExecutionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListLogLines(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.ExecutionService/ListLogLines',
+            headrace_dot_v1_dot_executions__pb2.ListLogLinesRequest.SerializeToString,
+            headrace_dot_v1_dot_executions__pb2.ListLogLinesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApplyAction(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.ExecutionService/ApplyAction',
+            headrace_dot_v1_dot_executions__pb2.ApplyActionRequest.SerializeToString,
+            headrace_dot_v1_dot_executions__pb2.ApplyActionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ExecutionServiceStub:
-    """Reads executions and waits for them. Served by the scheduler."""
+    """Reads executions, waits for them and steers them. Served by the scheduler."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -47,10 +47,20 @@ class ExecutionServiceStub:
     """
     WaitExecutionStream: _grpc.StreamStreamMultiCallable[_executions_pb2.WaitExecutionStreamRequest, _executions_pb2.WaitExecutionStreamResponse]
     """WaitExecution, many calls to a message. Answers may come in any order."""
+    WatchExecution: _grpc.UnaryStreamMultiCallable[_executions_pb2.WatchExecutionRequest, _executions_pb2.WatchExecutionResponse]
+    """Sends the execution now and whenever it changes, until it has ended. Changes that come close
+    together may be sent as one. The unary form is WaitExecution with after_revision.
+    """
+    ListLogLines: _grpc.UnaryUnaryMultiCallable[_executions_pb2.ListLogLinesRequest, _executions_pb2.ListLogLinesResponse]
+    """Returns a page of the lines that the execution's steps logged, oldest first."""
+    ApplyAction: _grpc.UnaryUnaryMultiCallable[_executions_pb2.ApplyActionRequest, _executions_pb2.ApplyActionResponse]
+    """Cancels, fails, pauses, unpauses, resumes, skips, retries, restarts or releases one execution.
+    From a status that does not allow it, it is FAILED_PRECONDITION.
+    """
 
 @_typing.type_check_only
 class ExecutionServiceAsyncStub(ExecutionServiceStub):
-    """Reads executions and waits for them. Served by the scheduler."""
+    """Reads executions, waits for them and steers them. Served by the scheduler."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetExecution: _aio.UnaryUnaryMultiCallable[_executions_pb2.GetExecutionRequest, _executions_pb2.GetExecutionResponse]  # type: ignore[assignment]
@@ -67,9 +77,19 @@ class ExecutionServiceAsyncStub(ExecutionServiceStub):
     """
     WaitExecutionStream: _aio.StreamStreamMultiCallable[_executions_pb2.WaitExecutionStreamRequest, _executions_pb2.WaitExecutionStreamResponse]  # type: ignore[assignment]
     """WaitExecution, many calls to a message. Answers may come in any order."""
+    WatchExecution: _aio.UnaryStreamMultiCallable[_executions_pb2.WatchExecutionRequest, _executions_pb2.WatchExecutionResponse]  # type: ignore[assignment]
+    """Sends the execution now and whenever it changes, until it has ended. Changes that come close
+    together may be sent as one. The unary form is WaitExecution with after_revision.
+    """
+    ListLogLines: _aio.UnaryUnaryMultiCallable[_executions_pb2.ListLogLinesRequest, _executions_pb2.ListLogLinesResponse]  # type: ignore[assignment]
+    """Returns a page of the lines that the execution's steps logged, oldest first."""
+    ApplyAction: _aio.UnaryUnaryMultiCallable[_executions_pb2.ApplyActionRequest, _executions_pb2.ApplyActionResponse]  # type: ignore[assignment]
+    """Cancels, fails, pauses, unpauses, resumes, skips, retries, restarts or releases one execution.
+    From a status that does not allow it, it is FAILED_PRECONDITION.
+    """
 
 class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reads executions and waits for them. Served by the scheduler."""
+    """Reads executions, waits for them and steers them. Served by the scheduler."""
 
     @_abc_1.abstractmethod
     def GetExecution(
@@ -120,5 +140,33 @@ class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_executions_pb2.WaitExecutionStreamResponse], _abc.AsyncIterator[_executions_pb2.WaitExecutionStreamResponse]]:
         """WaitExecution, many calls to a message. Answers may come in any order."""
+
+    @_abc_1.abstractmethod
+    def WatchExecution(
+        self,
+        request: _executions_pb2.WatchExecutionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_executions_pb2.WatchExecutionResponse], _abc.AsyncIterator[_executions_pb2.WatchExecutionResponse]]:
+        """Sends the execution now and whenever it changes, until it has ended. Changes that come close
+        together may be sent as one. The unary form is WaitExecution with after_revision.
+        """
+
+    @_abc_1.abstractmethod
+    def ListLogLines(
+        self,
+        request: _executions_pb2.ListLogLinesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executions_pb2.ListLogLinesResponse, _abc.Awaitable[_executions_pb2.ListLogLinesResponse]]:
+        """Returns a page of the lines that the execution's steps logged, oldest first."""
+
+    @_abc_1.abstractmethod
+    def ApplyAction(
+        self,
+        request: _executions_pb2.ApplyActionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executions_pb2.ApplyActionResponse, _abc.Awaitable[_executions_pb2.ApplyActionResponse]]:
+        """Cancels, fails, pauses, unpauses, resumes, skips, retries, restarts or releases one execution.
+        From a status that does not allow it, it is FAILED_PRECONDITION.
+        """
 
 def add_ExecutionServiceServicer_to_server(servicer: ExecutionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

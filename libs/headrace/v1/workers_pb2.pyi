@@ -1,3 +1,6 @@
+import datetime
+
+from google.protobuf import duration_pb2 as _duration_pb2
 from headrace.v1 import errors_pb2 as _errors_pb2
 from headrace.v1 import events_pb2 as _events_pb2
 from headrace.v1 import executions_pb2 as _executions_pb2
@@ -11,16 +14,30 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class WorkRequest(_message.Message):
-    __slots__ = ("hello", "heartbeats", "reports", "draining")
+    __slots__ = ("hello", "heartbeats", "reports", "draining", "logs")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     HEARTBEATS_FIELD_NUMBER: _ClassVar[int]
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
+    LOGS_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     heartbeats: _containers.RepeatedScalarFieldContainer[str]
     reports: _containers.RepeatedCompositeFieldContainer[Report]
     draining: bool
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., heartbeats: _Optional[_Iterable[str]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., draining: _Optional[bool] = ...) -> None: ...
+    logs: _containers.RepeatedCompositeFieldContainer[LogEntry]
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., heartbeats: _Optional[_Iterable[str]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., draining: _Optional[bool] = ..., logs: _Optional[_Iterable[_Union[LogEntry, _Mapping]]] = ...) -> None: ...
+
+class LogEntry(_message.Message):
+    __slots__ = ("token", "number", "level", "text")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    number: int
+    level: str
+    text: str
+    def __init__(self, token: _Optional[str] = ..., number: _Optional[int] = ..., level: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("worker", "build", "concurrency", "offers", "reconnecting", "held")
@@ -49,20 +66,46 @@ class Offer(_message.Message):
     def __init__(self, deployment: _Optional[str] = ..., source: _Optional[str] = ..., workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("token", "output", "error", "terminal_error", "handed_back", "keeps_inputs")
+    __slots__ = ("token", "output", "error", "terminal_error", "handed_back", "rerun", "pause", "exit", "cancel", "keeps_inputs", "delay")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_ERROR_FIELD_NUMBER: _ClassVar[int]
     HANDED_BACK_FIELD_NUMBER: _ClassVar[int]
+    RERUN_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_FIELD_NUMBER: _ClassVar[int]
+    EXIT_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_FIELD_NUMBER: _ClassVar[int]
     KEEPS_INPUTS_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
     token: str
     output: bytes
     error: _errors_pb2.Failure
     terminal_error: _errors_pb2.Failure
     handed_back: bool
+    rerun: Rerun
+    pause: Pause
+    exit: bytes
+    cancel: str
     keeps_inputs: bool
-    def __init__(self, token: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., terminal_error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., handed_back: _Optional[bool] = ..., keeps_inputs: _Optional[bool] = ...) -> None: ...
+    delay: _duration_pb2.Duration
+    def __init__(self, token: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., terminal_error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., handed_back: _Optional[bool] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., pause: _Optional[_Union[Pause, _Mapping]] = ..., exit: _Optional[bytes] = ..., cancel: _Optional[str] = ..., keeps_inputs: _Optional[bool] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class Rerun(_message.Message):
+    __slots__ = ("delay", "state")
+    DELAY_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    delay: _duration_pb2.Duration
+    state: bytes
+    def __init__(self, delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., state: _Optional[bytes] = ...) -> None: ...
+
+class Pause(_message.Message):
+    __slots__ = ("expires_in", "resume_on_expiry")
+    EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
+    RESUME_ON_EXPIRY_FIELD_NUMBER: _ClassVar[int]
+    expires_in: _duration_pb2.Duration
+    resume_on_expiry: bool
+    def __init__(self, expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., resume_on_expiry: _Optional[bool] = ...) -> None: ...
 
 class WorkResponse(_message.Message):
     __slots__ = ("welcome", "tasks", "acknowledged", "revoked")
@@ -83,7 +126,7 @@ class Welcome(_message.Message):
     def __init__(self, output_limit: _Optional[int] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("token", "execution_id", "deployment", "step", "attempt", "idempotency_key", "lease_ms", "repeat", "follows", "event", "outputs")
+    __slots__ = ("token", "execution_id", "deployment", "step", "attempt", "idempotency_key", "lease_ms", "repeat", "follows", "event", "outputs", "resume_url", "cancel_url", "is_test", "reruns", "state", "resumed", "resumed_by", "expired")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
@@ -95,6 +138,14 @@ class Task(_message.Message):
     FOLLOWS_FIELD_NUMBER: _ClassVar[int]
     EVENT_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    RESUME_URL_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_URL_FIELD_NUMBER: _ClassVar[int]
+    IS_TEST_FIELD_NUMBER: _ClassVar[int]
+    RERUNS_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    RESUMED_FIELD_NUMBER: _ClassVar[int]
+    RESUMED_BY_FIELD_NUMBER: _ClassVar[int]
+    EXPIRED_FIELD_NUMBER: _ClassVar[int]
     token: str
     execution_id: str
     deployment: str
@@ -106,15 +157,35 @@ class Task(_message.Message):
     follows: str
     event: _events_pb2.Event
     outputs: _containers.RepeatedCompositeFieldContainer[_executions_pb2.Output]
-    def __init__(self, token: _Optional[str] = ..., execution_id: _Optional[str] = ..., deployment: _Optional[str] = ..., step: _Optional[str] = ..., attempt: _Optional[int] = ..., idempotency_key: _Optional[str] = ..., lease_ms: _Optional[int] = ..., repeat: _Optional[bool] = ..., follows: _Optional[str] = ..., event: _Optional[_Union[_events_pb2.Event, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[_executions_pb2.Output, _Mapping]]] = ...) -> None: ...
+    resume_url: str
+    cancel_url: str
+    is_test: bool
+    reruns: int
+    state: Attachment
+    resumed: Attachment
+    resumed_by: _events_pb2.Event
+    expired: bool
+    def __init__(self, token: _Optional[str] = ..., execution_id: _Optional[str] = ..., deployment: _Optional[str] = ..., step: _Optional[str] = ..., attempt: _Optional[int] = ..., idempotency_key: _Optional[str] = ..., lease_ms: _Optional[int] = ..., repeat: _Optional[bool] = ..., follows: _Optional[str] = ..., event: _Optional[_Union[_events_pb2.Event, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[_executions_pb2.Output, _Mapping]]] = ..., resume_url: _Optional[str] = ..., cancel_url: _Optional[str] = ..., is_test: _Optional[bool] = ..., reruns: _Optional[int] = ..., state: _Optional[_Union[Attachment, _Mapping]] = ..., resumed: _Optional[_Union[Attachment, _Mapping]] = ..., resumed_by: _Optional[_Union[_events_pb2.Event, _Mapping]] = ..., expired: _Optional[bool] = ...) -> None: ...
+
+class Attachment(_message.Message):
+    __slots__ = ("number", "data", "size")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    data: bytes
+    size: int
+    def __init__(self, number: _Optional[int] = ..., data: _Optional[bytes] = ..., size: _Optional[int] = ...) -> None: ...
 
 class GetInputRequest(_message.Message):
-    __slots__ = ("execution_id", "task")
+    __slots__ = ("execution_id", "task", "attachment")
     EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     execution_id: str
     task: int
-    def __init__(self, execution_id: _Optional[str] = ..., task: _Optional[int] = ...) -> None: ...
+    attachment: int
+    def __init__(self, execution_id: _Optional[str] = ..., task: _Optional[int] = ..., attachment: _Optional[int] = ...) -> None: ...
 
 class GetInputResponse(_message.Message):
     __slots__ = ("data",)

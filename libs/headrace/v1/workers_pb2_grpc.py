@@ -55,13 +55,14 @@ class WorkerServiceServicer:
         """A worker's one stream. It sends a hello and gets a welcome; then tasks come down, and
         heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
         connects to any scheduler, and sends again each report that was not acknowledged.
+        The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetInput(self, request, context):
-        """Returns a body or an output that was left out of a task for its size.
+        """Returns a body, an output or an attachment that was left out of a task for its size.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,9 +37,10 @@ class WorkerServiceStub:
     """A worker's one stream. It sends a hello and gets a welcome; then tasks come down, and
     heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
     connects to any scheduler, and sends again each report that was not acknowledged.
+    The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
     """
     GetInput: _grpc.UnaryUnaryMultiCallable[_workers_pb2.GetInputRequest, _workers_pb2.GetInputResponse]
-    """Returns a body or an output that was left out of a task for its size."""
+    """Returns a body, an output or an attachment that was left out of a task for its size."""
 
 @_typing.type_check_only
 class WorkerServiceAsyncStub(WorkerServiceStub):
@@ -50,9 +51,10 @@ class WorkerServiceAsyncStub(WorkerServiceStub):
     """A worker's one stream. It sends a hello and gets a welcome; then tasks come down, and
     heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
     connects to any scheduler, and sends again each report that was not acknowledged.
+    The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
     """
     GetInput: _aio.UnaryUnaryMultiCallable[_workers_pb2.GetInputRequest, _workers_pb2.GetInputResponse]  # type: ignore[assignment]
-    """Returns a body or an output that was left out of a task for its size."""
+    """Returns a body, an output or an attachment that was left out of a task for its size."""
 
 class WorkerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Hands tasks to workers and records what they report. Served by the scheduler."""
@@ -66,6 +68,7 @@ class WorkerServiceServicer(metaclass=_abc_1.ABCMeta):
         """A worker's one stream. It sends a hello and gets a welcome; then tasks come down, and
         heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
         connects to any scheduler, and sends again each report that was not acknowledged.
+        The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
         """
 
     @_abc_1.abstractmethod
@@ -74,6 +77,6 @@ class WorkerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _workers_pb2.GetInputRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_workers_pb2.GetInputResponse, _abc.Awaitable[_workers_pb2.GetInputResponse]]:
-        """Returns a body or an output that was left out of a task for its size."""
+        """Returns a body, an output or an attachment that was left out of a task for its size."""
 
 def add_WorkerServiceServicer_to_server(servicer: WorkerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

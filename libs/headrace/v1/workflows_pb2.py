@@ -25,23 +25,25 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bheadrace/v1/workflows.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\",\n\x08Workflow\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\"\x81\x01\n\x04Node\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x11.headrace.v1.StepH\x00\x12&\n\x08sequence\x18\x02 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x12&\n\x08parallel\x18\x03 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x42\x06\n\x04kind\")\n\x05\x42lock\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\"s\n\x04Step\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x05retry\x18\x02 \x01(\x0b\x32\x18.headrace.v1.RetryPolicy\x12\x34\n\x11heartbeat_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xd0\x01\n\x0bRetryPolicy\x12\x15\n\x08\x61ttempts\x18\x01 \x01(\rH\x00\x88\x01\x01\x12(\n\x05\x64\x65lay\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x07\x62\x61\x63koff\x18\x03 \x01(\x0e\x32\x14.headrace.v1.Backoff\x12,\n\tmax_delay\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06jitter\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\x0b\n\t_attemptsB\t\n\x07_jitter*b\n\x07\x42\x61\x63koff\x12\x17\n\x13\x42\x41\x43KOFF_UNSPECIFIED\x10\x00\x12\x11\n\rBACKOFF_FIXED\x10\x01\x12\x12\n\x0e\x42\x41\x43KOFF_LINEAR\x10\x02\x12\x17\n\x13\x42\x41\x43KOFF_EXPONENTIAL\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bheadrace/v1/workflows.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\"X\n\x08Workflow\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\x12*\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x81\x01\n\x04Node\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x11.headrace.v1.StepH\x00\x12&\n\x08sequence\x18\x02 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x12&\n\x08parallel\x18\x03 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x42\x06\n\x04kind\")\n\x05\x42lock\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\"\xe9\x02\n\x04Step\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x05retry\x18\x02 \x01(\x0b\x32\x18.headrace.v1.RetryPolicy\x12\x34\n\x11heartbeat_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08optional\x18\x04 \x01(\x08\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rqueue_timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rtotal_timeout\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\non_timeout\x18\x08 \x01(\x0e\x32\x16.headrace.v1.OnTimeout\x12\x17\n\nmax_reruns\x18\t \x01(\rH\x00\x88\x01\x01\x42\r\n\x0b_max_reruns\"\xd0\x01\n\x0bRetryPolicy\x12\x15\n\x08\x61ttempts\x18\x01 \x01(\rH\x00\x88\x01\x01\x12(\n\x05\x64\x65lay\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x07\x62\x61\x63koff\x18\x03 \x01(\x0e\x32\x14.headrace.v1.Backoff\x12,\n\tmax_delay\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06jitter\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\x0b\n\t_attemptsB\t\n\x07_jitter*r\n\tOnTimeout\x12\x1a\n\x16ON_TIMEOUT_UNSPECIFIED\x10\x00\x12\x14\n\x10ON_TIMEOUT_RETRY\x10\x01\x12\x1d\n\x19ON_TIMEOUT_FAIL_EXECUTION\x10\x02\x12\x14\n\x10ON_TIMEOUT_ALERT\x10\x03*b\n\x07\x42\x61\x63koff\x12\x17\n\x13\x42\x41\x43KOFF_UNSPECIFIED\x10\x00\x12\x11\n\rBACKOFF_FIXED\x10\x01\x12\x12\n\x0e\x42\x41\x43KOFF_LINEAR\x10\x02\x12\x17\n\x13\x42\x41\x43KOFF_EXPONENTIAL\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.workflows_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_BACKOFF']._serialized_start=625
-  _globals['_BACKOFF']._serialized_end=723
+  _globals['_ONTIMEOUT']._serialized_start=916
+  _globals['_ONTIMEOUT']._serialized_end=1030
+  _globals['_BACKOFF']._serialized_start=1032
+  _globals['_BACKOFF']._serialized_end=1130
   _globals['_WORKFLOW']._serialized_start=76
-  _globals['_WORKFLOW']._serialized_end=120
-  _globals['_NODE']._serialized_start=123
-  _globals['_NODE']._serialized_end=252
-  _globals['_BLOCK']._serialized_start=254
-  _globals['_BLOCK']._serialized_end=295
-  _globals['_STEP']._serialized_start=297
-  _globals['_STEP']._serialized_end=412
-  _globals['_RETRYPOLICY']._serialized_start=415
-  _globals['_RETRYPOLICY']._serialized_end=623
+  _globals['_WORKFLOW']._serialized_end=164
+  _globals['_NODE']._serialized_start=167
+  _globals['_NODE']._serialized_end=296
+  _globals['_BLOCK']._serialized_start=298
+  _globals['_BLOCK']._serialized_end=339
+  _globals['_STEP']._serialized_start=342
+  _globals['_STEP']._serialized_end=703
+  _globals['_RETRYPOLICY']._serialized_start=706
+  _globals['_RETRYPOLICY']._serialized_end=914
 # @@protoc_insertion_point(module_scope)

@@ -10,22 +10,35 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class OnTimeout(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ON_TIMEOUT_UNSPECIFIED: _ClassVar[OnTimeout]
+    ON_TIMEOUT_RETRY: _ClassVar[OnTimeout]
+    ON_TIMEOUT_FAIL_EXECUTION: _ClassVar[OnTimeout]
+    ON_TIMEOUT_ALERT: _ClassVar[OnTimeout]
+
 class Backoff(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     BACKOFF_UNSPECIFIED: _ClassVar[Backoff]
     BACKOFF_FIXED: _ClassVar[Backoff]
     BACKOFF_LINEAR: _ClassVar[Backoff]
     BACKOFF_EXPONENTIAL: _ClassVar[Backoff]
+ON_TIMEOUT_UNSPECIFIED: OnTimeout
+ON_TIMEOUT_RETRY: OnTimeout
+ON_TIMEOUT_FAIL_EXECUTION: OnTimeout
+ON_TIMEOUT_ALERT: OnTimeout
 BACKOFF_UNSPECIFIED: Backoff
 BACKOFF_FIXED: Backoff
 BACKOFF_LINEAR: Backoff
 BACKOFF_EXPONENTIAL: Backoff
 
 class Workflow(_message.Message):
-    __slots__ = ("nodes",)
+    __slots__ = ("nodes", "timeout")
     NODES_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
-    def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ...) -> None: ...
+    timeout: _duration_pb2.Duration
+    def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Node(_message.Message):
     __slots__ = ("step", "sequence", "parallel")
@@ -44,14 +57,26 @@ class Block(_message.Message):
     def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("name", "retry", "heartbeat_timeout")
+    __slots__ = ("name", "retry", "heartbeat_timeout", "optional", "timeout", "queue_timeout", "total_timeout", "on_timeout", "max_reruns")
     NAME_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    OPTIONAL_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    ON_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    MAX_RERUNS_FIELD_NUMBER: _ClassVar[int]
     name: str
     retry: RetryPolicy
     heartbeat_timeout: _duration_pb2.Duration
-    def __init__(self, name: _Optional[str] = ..., retry: _Optional[_Union[RetryPolicy, _Mapping]] = ..., heartbeat_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    optional: bool
+    timeout: _duration_pb2.Duration
+    queue_timeout: _duration_pb2.Duration
+    total_timeout: _duration_pb2.Duration
+    on_timeout: OnTimeout
+    max_reruns: int
+    def __init__(self, name: _Optional[str] = ..., retry: _Optional[_Union[RetryPolicy, _Mapping]] = ..., heartbeat_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., optional: _Optional[bool] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., queue_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., total_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., on_timeout: _Optional[_Union[OnTimeout, str]] = ..., max_reruns: _Optional[int] = ...) -> None: ...
 
 class RetryPolicy(_message.Message):
     __slots__ = ("attempts", "delay", "backoff", "max_delay", "jitter")
