@@ -5,9 +5,9 @@ from collections.abc import Container, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.statuses import ExecutionStatus
 from headrace_lifecycle import walk
 from headrace_lifecycle.decision import Decision
+from headrace_lifecycle.standing import ready_to_start
 from headrace_lifecycle.state import Claim, Task
 
 
@@ -22,14 +22,27 @@ class Taker(Struct, frozen=True, gc=False):
 
 def give(decision: Decision, queued: Iterable[Task], taker: Taker) -> None:
     """Give the taker the first of these tasks whose step it offers."""
+    if decision.state.pause is not None:
+        return
     for task in queued:
         if task.step in taker.steps:
-            now = decision.now
-            lease = decision.workflow.steps[task.step].heartbeat_timeout
-            claim = Claim(taker.token, taker.worker, taker.build, now, now + lease)
-            # A first attempt counts as begun at once, which saves a commit. A repeat waits to hear so.
-            started_at = None if task.repeat else now
-            decision.claimed = decision.put(replace(task, queued_at=None, claim=claim, started_at=started_at))
+            now, step = decision.now, decision.workflow.steps[task.step]
+            # A first run counts as begun at once, which saves a commit. A repeat waits to hear so.
+            begun = not task.repeat
+            claim = Claim(
+                taker.token, now, now + step.heartbeat_timeout, begun, decision.deadline(step.timeout)
+            )
+            decision.claimed = decision.put(
+                replace(
+                    task,
+                    queued_at=None,
+                    queue_timeout_at=None,
+                    claim=claim,
+                    worker=taker.worker,
+                    build=taker.build,
+                    started_at=now if begun else task.started_at,
+                )
+            )
             decision.state.build = taker.build
             return
 
@@ -38,13 +51,18 @@ class Start(Struct, frozen=True, gc=False):
     """First dispatch: pin the version, open the first tasks, and give the taker one."""
 
     taker: Taker
+    secret: bytes
+    """Random bytes."""
 
     def apply(self, decision: Decision) -> None:
-        state = decision.state
-        if state.version is None and state.status is ExecutionStatus.WAITING:
-            state.version = decision.workflow.version
+        state, workflow = decision.state, decision.workflow
+        if ready_to_start(state) and (decision.switched_on or state.test_ttl is not None):
+            state.version, state.secret, state.released = workflow.version, self.secret, False
+            state.deadline = decision.deadline(workflow.timeout)
             decision.cause, decision.actor = "started", self.taker.worker
-            give(decision, walk.enter(decision, decision.workflow.root), self.taker)
+            # Its first task goes out with all that a skip has put in the record, so any may be given.
+            walk.enter(decision, workflow.root)
+            give(decision, list(state.tasks.values()), self.taker)
 
 
 class Take(Struct, frozen=True, gc=False):
@@ -71,7 +89,7 @@ class Heartbeat(Struct, frozen=True, gc=False):
             decision.revoked.append(self.token)
             return
         lease_until = decision.now + decision.workflow.steps[task.step].heartbeat_timeout
-        claim = replace(task.claim, lease_until=lease_until)
+        claim = replace(task.claim, lease_until=lease_until, begun=True)
         decision.put(replace(task, claim=claim, started_at=task.started_at or decision.now))
 
 
@@ -87,4 +105,5 @@ class HandBack(Struct, frozen=True, gc=False):
 
 def requeue(decision: Decision, task: Task) -> None:
     decision.cause = f"{task.step} was handed back"
-    decision.put(replace(task, queued_at=task.scheduled_at, claim=None, started_at=None))
+    ran_before = task.claim is not None and task.started_at is not None and task.started_at < task.claim.since
+    decision.schedule(task if ran_before else replace(task, worker=None, build=None, started_at=None))

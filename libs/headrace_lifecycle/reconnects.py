@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from headrace_lifecycle.claims import requeue
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.reports import lose
+from headrace_lifecycle.failures import lose
 
 
 class Reconcile(Struct, frozen=True, gc=False):
@@ -21,7 +21,7 @@ class Reconcile(Struct, frozen=True, gc=False):
             if (
                 decision.state.reason
                 or claim is None
-                or claim.worker != self.worker
+                or task.worker != self.worker
                 or claim.token in self.held
             ):
                 continue

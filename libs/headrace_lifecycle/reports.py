@@ -1,6 +1,4 @@
-"""Commands that record how an attempt went. A report with a stale token changes nothing."""
-
-from zlib import crc32
+"""Commands that record what a step did. A report with a stale token changes nothing."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +7,17 @@ from headrace.statuses import Reason, TaskStatus
 from headrace_lifecycle import walk
 from headrace_lifecycle.claims import Taker, give
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.state import Failure, Task
+from headrace_lifecycle.effects import Detached, Payload
+from headrace_lifecycle.failures import fail_attempt
+from headrace_lifecycle.state import Delay, Failure, Task
+
+
+def reported(decision: Decision, token: str, verb: str) -> Task | None:
+    task = decision.state.claimed(token)
+    if task is None or task.claim is None:
+        return None
+    decision.cause, decision.actor = f"{task.step} {verb}", task.worker or ""
+    return task if task.started_at is not None else replace(task, started_at=task.claim.since)
 
 
 class Complete(Struct, frozen=True, gc=False):
@@ -17,14 +25,18 @@ class Complete(Struct, frozen=True, gc=False):
 
     token: str
     output: bytes
+    delay: int = 0
     taker: Taker | None = None
 
     def apply(self, decision: Decision) -> None:
         if task := reported(decision, self.token, "returned"):
-            decision.close(task, TaskStatus.COMPLETED, self.output)
-            if task.step == decision.workflow.last_step:
-                decision.state.result_task = task.number
-            following = walk.leave(decision, decision.workflow.steps[task.step])
+            step = walk.record(decision, task, TaskStatus.COMPLETED, self.output)
+            if self.delay:
+                decision.cause = f"{task.step} asked for a delay"
+                state = decision.state
+                state.delays = {**state.delays, task.step: Delay(decision.now, decision.now + self.delay)}
+                return
+            following = walk.leave(decision, step)
             if self.taker is not None:
                 give(decision, following, self.taker)
 
@@ -42,29 +54,56 @@ class Fail(Struct, frozen=True, gc=False):
             fail_attempt(decision, task, status, self.error)
 
 
-def reported(decision: Decision, token: str, verb: str) -> Task | None:
-    task = decision.state.claimed(token)
-    if task is None or task.claim is None:
-        return None
-    decision.cause, decision.actor = f"{task.step} {verb}", task.claim.worker
-    return task if task.started_at is not None else replace(task, started_at=task.claim.since)
+class Rerun(Struct, frozen=True, gc=False):
+    """A step asked to run again. It is the same task, so no attempt is used."""
+
+    token: str
+    delay: int
+    state: bytes | None = None
+
+    def apply(self, decision: Decision) -> None:
+        if not (task := reported(decision, self.token, "asked to run again")):
+            return
+        most = decision.workflow.steps[task.step].max_reruns
+        if task.reruns >= most:
+            decision.cause += " too often"
+            error = Failure(
+                "TooManyReruns", f"step {task.step} asked to run again more than max_reruns={most:,} times"
+            )
+            fail_attempt(decision, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, error)
+            return
+        if self.state is not None:
+            if task.rerun_state is not None:
+                decision.effects.append(Detached(task.rerun_state))
+            task = replace(task, rerun_state=decision.attach(Payload(self.state)))
+        decision.schedule(replace(task, reruns=task.reruns + 1, repeat=True), self.delay)
 
 
-def lose(decision: Decision, task: Task, how: str) -> None:
-    """Take a task from a worker that is gone."""
-    decision.cause = f"{task.step} lost its worker"
-    decision.revoke(task)
-    fail_attempt(decision, task, TaskStatus.TIMED_OUT, Failure("WorkerLost", how))
+class Exit(Struct, frozen=True, gc=False):
+    """A step ended the execution as a success. The steps that had yet to start are skipped."""
+
+    token: str
+    output: bytes
+
+    def apply(self, decision: Decision) -> None:
+        if task := reported(decision, self.token, "exited"):
+            state = decision.state
+            later = decision.workflow.after(walk.positions(state))
+            decision.close(task, TaskStatus.COMPLETED, self.output)
+            state.output_task = task.number
+            for step in later:
+                if step.name not in state.skipped:
+                    decision.close(decision.new_task(step), TaskStatus.SKIPPED)
+            decision.end(Reason.EXITED)
 
 
-def fail_attempt(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
-    """Close a failed task. Its step is retried if it may be; otherwise the execution fails."""
-    decision.close(task, status, error=error)
-    retry = decision.workflow.steps[task.step].retry
-    if status is not TaskStatus.FAILED_WITH_TERMINAL_ERROR and task.attempt < retry.attempts:
-        # Tokens are random, so they spread out retries and leave this function pure.
-        chance = crc32(task.claim.token.encode()) / 2**32 if task.claim else 0
-        decision.open(task.step, task.attempt + 1, retry.wait(task.attempt - 1, chance))
-    else:
-        decision.state.result_task, decision.state.failed_step = task.number, task.step
-        decision.end(Reason.STEP_TIMED_OUT if status is TaskStatus.TIMED_OUT else Reason.STEP_FAILED)
+class CancelByStep(Struct, frozen=True, gc=False):
+    token: str
+    note: str
+
+    def apply(self, decision: Decision) -> None:
+        if task := reported(decision, self.token, "cancelled the execution"):
+            decision.close(task, TaskStatus.COMPLETED)
+            # A retry runs it again, afresh: what it knew is what made it cancel.
+            decision.state.unfinished = (replace(task, resumed=None, expired=False, rerun_state=None),)
+            decision.end(Reason.CANCELLED_BY_STEP, note=self.note)

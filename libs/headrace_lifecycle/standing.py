@@ -8,20 +8,49 @@ START = ""
 NOBODY = ""
 """The worker name on a timer that is not a lease."""
 
-_RUNNING, _WAITING = ExecutionStatus.RUNNING, ExecutionStatus.WAITING
+_RUNNING, _WAITING, _PAUSED = ExecutionStatus.RUNNING, ExecutionStatus.WAITING, ExecutionStatus.PAUSED
+_STATUS_OF_ENDING = dict.fromkeys(Reason, ExecutionStatus.CANCELLED) | {
+    Reason.FINISHED: ExecutionStatus.SUCCEEDED,
+    Reason.EXITED: ExecutionStatus.SUCCEEDED,
+    Reason.STEP_FAILED: ExecutionStatus.FAILED,
+    Reason.STEP_TIMED_OUT: ExecutionStatus.FAILED,
+    Reason.TIMED_OUT: ExecutionStatus.FAILED,
+    Reason.FORCED: ExecutionStatus.FAILED,
+    Reason.LOST: ExecutionStatus.FAILED,
+}
 
 
-def live_status(state: State) -> ExecutionStatus:
-    """With several branches open, the first that applies of RUNNING, WAITING and WAITING_RERUN."""
+def status_of(state: State) -> ExecutionStatus:
+    """An operator's pause wins. Then the first that applies of RUNNING, WAITING, WAITING_RERUN, DELAYED, PAUSED."""
+    if state.reason is not None:
+        return _STATUS_OF_ENDING[state.reason]
+    if state.pause is not None:
+        return _PAUSED
     if state.version is None:
-        return state.status
-    status = ExecutionStatus.WAITING_RERUN
+        return _status_before_start(state)
+    queued = due = False
     for task in state.tasks.values():
         if task.claim is not None:
             return _RUNNING
-        if task.queued_at is not None:
-            status = _WAITING
-    return status
+        queued |= task.queued_at is not None
+        due |= task.due_at is not None
+    if queued:
+        return _WAITING
+    if due:
+        return ExecutionStatus.WAITING_RERUN
+    return ExecutionStatus.DELAYED if state.delays else _PAUSED
+
+
+def _status_before_start(state: State) -> ExecutionStatus:
+    if state.held:
+        return ExecutionStatus.HELD
+    if state.start_at is not None:
+        return ExecutionStatus.SCHEDULED
+    return _WAITING if state.test_ttl is None else ExecutionStatus.DRAFT
+
+
+def ready_to_start(state: State) -> bool:
+    return state.version is None and state.status in (_WAITING, ExecutionStatus.DRAFT)
 
 
 def workflow_status(status: ExecutionStatus, reason: Reason | None) -> WorkflowStatus:
@@ -53,7 +82,9 @@ def step_status(latest: Task | TaskStatus) -> StepStatus | None:
 def jobs(state: State) -> list[tuple[str, int, int]]:
     """What is ready for a worker, as (step, queued at, task number)."""
     if state.version is None:
-        return [(START, state.since, 0)] if state.status is _WAITING else []
+        return [(START, state.since, 0)] if ready_to_start(state) else []
+    if state.pause is not None:
+        return []
     return [
         (task.step, task.queued_at, task.number)
         for task in state.tasks.values()
@@ -61,16 +92,32 @@ def jobs(state: State) -> list[tuple[str, int, int]]:
     ]
 
 
+def lost_at(state: State) -> int | None:
+    """When a test run gives up on the job that has waited longest."""
+    if state.test_ttl is None:
+        return None
+    return min((queued_at + state.test_ttl for _, queued_at, _ in jobs(state)), default=None)
+
+
 def timers(state: State) -> dict[str, int]:
-    """When a `Tick` is next needed: for each worker's earliest lease, and under NOBODY for the rest."""
+    """When a `Tick` is next needed: under each worker for its leases and timeouts, and under NOBODY for the rest."""
     due: dict[str, int] = {}
+    if state.reason is not None or state.held:
+        return due
+    times = [state.start_at, None if state.status is _PAUSED else state.deadline, lost_at(state)]
     for task in state.tasks.values():
-        if task.claim is not None:
-            worker, at = task.claim.worker, task.claim.lease_until
-        elif task.due_at is not None:
-            worker, at = NOBODY, task.due_at
+        if (claim := task.claim) is not None and task.worker is not None:
+            at = claim.lease_until if claim.timeout_at is None else min(claim.lease_until, claim.timeout_at)
+            due[task.worker] = min(at, due.get(task.worker, at))
+            times.append(task.total_timeout_at)
+        elif task.suspension is not None:
+            times.append(task.suspension.expires_at)
         else:
-            continue
-        if worker not in due or at < due[worker]:
-            due[worker] = at
+            times += (task.due_at, task.queue_timeout_at, task.total_timeout_at)
+    if state.delays:
+        times += [delay.due_at for delay in state.delays.values()]
+    if state.pause is not None:
+        times = [state.pause.expires_at]
+    if any(times):
+        due[NOBODY] = min(filter(None, times))
     return due

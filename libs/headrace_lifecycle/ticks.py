@@ -3,9 +3,15 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace.durations import spell
+from headrace.statuses import ExecutionStatus, Reason, TaskStatus
+from headrace_lifecycle import failures, walk
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.reports import lose
-from headrace_lifecycle.state import Claim, Task
+from headrace_lifecycle.effects import Alert
+from headrace_lifecycle.logs import write_line
+from headrace_lifecycle.pauses import wake
+from headrace_lifecycle.standing import lost_at
+from headrace_lifecycle.state import Claim, Failure, Task
 
 
 class Tick(Struct, frozen=True, gc=False):
@@ -13,20 +19,89 @@ class Tick(Struct, frozen=True, gc=False):
     """Since when heartbeats could have been recorded. Silence before that is not a worker's fault."""
 
     def apply(self, decision: Decision) -> None:
-        for task in list(decision.state.tasks.values()):
-            if decision.state.reason is not None:
-                return
-            if task.claim is not None:
-                if task.claim.lease_until <= decision.now:
-                    self._expire_lease(decision, task, task.claim)
-            elif task.due_at is not None and task.due_at <= decision.now:
-                decision.cause = f"{task.step} is due"
-                decision.put(replace(task, queued_at=task.due_at, due_at=None))
+        state = decision.state
+        if state.reason is not None or state.held or _end_if_overdue(decision):
+            return
+        for task in list(state.tasks.values()):
+            if state.reason is None:
+                self._tick_task(decision, task)
+        if state.pause is not None:
+            return
+        if _passed(decision, state.start_at):
+            decision.cause, state.start_at = "its start is due", None
+        for name, delay in state.delays.items():
+            if state.reason is None and _passed(decision, delay.due_at):
+                decision.cause = f"the delay after {name} is over"
+                state.delays = {other: kept for other, kept in state.delays.items() if other != name}
+                walk.leave(decision, decision.workflow.steps[name])
+
+    def _tick_task(self, decision: Decision, task: Task) -> None:
+        claim = task.claim
+        # An operator's pause stops every timer but those of a task that a worker has.
+        counting = decision.state.pause is None
+        if counting and _passed(decision, task.total_timeout_at):
+            _time_out(decision, replace(task, total_timeout_at=None), "total_timeout")
+        elif claim is not None and _passed(decision, claim.timeout_at):
+            _time_out(decision, replace(task, claim=replace(claim, timeout_at=None)), "timeout")
+        elif claim is not None and _passed(decision, claim.lease_until):
+            self._expire_lease(decision, task, claim)
+        elif counting and _passed(decision, task.queue_timeout_at):
+            _time_out(decision, replace(task, queue_timeout_at=None), "queue_timeout")
+        elif counting and _passed(decision, task.due_at):
+            decision.cause = f"{task.step} is due"
+            decision.schedule(task)
+        elif counting and task.suspension is not None and _passed(decision, task.suspension.expires_at):
+            decision.cause = f"the pause of {task.step} expired"
+            if task.suspension.resume_on_expiry:
+                wake(decision, task, None)
+            else:
+                decision.end(Reason.PAUSE_EXPIRED)
 
     def _expire_lease(self, decision: Decision, task: Task, claim: Claim) -> None:
         lease = decision.workflow.steps[task.step].heartbeat_timeout
         grace_until = self.listening_since + lease
         if grace_until > decision.now:
             decision.put(replace(task, claim=replace(claim, lease_until=grace_until)))
-            return
-        lose(decision, task, f"worker {claim.worker} was silent for {lease / 1e6:g}s")
+        else:
+            failures.lose(decision, task, f"worker {task.worker} was silent for {spell(lease)}")
+
+
+def _passed(decision: Decision, time: int | None) -> bool:
+    return time is not None and time <= decision.now
+
+
+def _end_if_overdue(decision: Decision) -> bool:
+    state = decision.state
+    if state.pause is not None and _passed(decision, state.pause.expires_at):
+        decision.cause = f"the pause by {state.pause.actor} expired"
+        decision.end(Reason.PAUSE_EXPIRED)
+    elif state.status is not ExecutionStatus.PAUSED and _passed(decision, state.deadline):
+        decision.cause = f"the deployment's timeout of {spell(decision.workflow.timeout or 0)} passed"
+        decision.end(Reason.TIMED_OUT, Failure("Timeout", decision.cause))
+    elif _passed(decision, lost_at(state)):
+        decision.cause = f"no worker took the test run within {spell(state.test_ttl or 0)}"
+        decision.end(Reason.LOST, Failure("Lost", decision.cause))
+    return state.reason is not None
+
+
+def _time_out(decision: Decision, task: Task, timeout: str) -> None:
+    """One of a step's three timeouts passed. `task` has it cleared."""
+    step = decision.workflow.steps[task.step]
+    decision.cause = f"{task.step} passed its {timeout} of {spell(getattr(step, timeout))}"
+    if step.on_timeout == "alert":
+        decision.effects.append(Alert(task.step, timeout))
+        write_line(decision, decision.put(task), "WARNING", decision.cause)
+        return
+    decision.revoke(task)
+    if step.on_timeout == "fail_execution":
+        fail = failures.fail_execution
+    else:
+        fail = failures.fail_step if timeout == "total_timeout" else failures.fail_attempt
+    fail(decision, task, TaskStatus.TIMED_OUT, Failure("Timeout", f"step {decision.cause}"))
+
+
+class Hold(Struct, frozen=True, gc=False):
+    """Does nothing of its own, and so leaves `decide` to hold what has not started while the switch is off."""
+
+    def apply(self, decision: Decision) -> None:
+        pass

@@ -1,9 +1,10 @@
 """A workflow as the state machine sees it: a tree of blocks whose leaves are steps."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from headrace.errors import InvalidArgument
-from headrace.workflow import Backoff
+from headrace.workflow import MAX_RERUNS, Backoff, OnTimeout
 
 DEEPEST = 32
 
@@ -36,6 +37,12 @@ class Step(Node):
     name: str
     retry: RetryPolicy
     heartbeat_timeout: int
+    optional: bool = False
+    timeout: int | None = None
+    queue_timeout: int | None = None
+    total_timeout: int | None = None
+    on_timeout: OnTimeout = "retry"
+    max_reruns: int = MAX_RERUNS
 
 
 @dataclass(slots=True, eq=False)
@@ -51,14 +58,39 @@ class Parallel(Block):
     """Its nodes run side by side, and it is done when all of them are."""
 
 
+def lineage(node: Node) -> Iterator[Node]:
+    """The node, then each block around it."""
+    yield node
+    while node.parent is not None:
+        yield (node := node.parent)
+
+
 class Workflow:
-    def __init__(self, version: str, nodes: list[Node]) -> None:
+    def __init__(self, version: str, nodes: list[Node], timeout: int | None = None) -> None:
         self.version = version
+        self.timeout = timeout
         self.root = Sequence(nodes)
         self.steps: dict[str, Step] = {}
         self._count = 0
         self._link(self.root, depth=0)
         self.last_step = next(reversed(self.steps))
+
+    def step(self, name: str) -> Step:
+        """The step that an operator named."""
+        if name not in self.steps:
+            raise InvalidArgument(
+                f"its workflow has no step {name!r:.200}; the steps are {', '.join(self.steps)}"
+            )
+        return self.steps[name]
+
+    def after(self, names: Iterable[str]) -> list[Step]:
+        """The steps that cannot start until one of these has finished, in the order written."""
+        later: set[Node] = set()
+        for name in names:
+            for node in lineage(self.steps[name]):
+                if isinstance(node.parent, Sequence):
+                    later.update(node.parent.nodes[node.place + 1 :])
+        return [step for step in self.steps.values() if not later.isdisjoint(lineage(step))]
 
     def _link(self, block: Block, depth: int) -> None:
         if not block.nodes:

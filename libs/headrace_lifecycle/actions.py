@@ -1,0 +1,152 @@
+"""What an operator can do to an execution, and from which statuses."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headrace.errors import InvalidState
+from headrace.statuses import TERMINAL, Action, ExecutionStatus, Reason, TaskStatus
+from headrace_lifecycle import revivals, walk
+from headrace_lifecycle.decision import Decision
+from headrace_lifecycle.effects import Payload
+from headrace_lifecycle.pauses import wake
+from headrace_lifecycle.state import Failure, OperatorPause
+
+_HELD = frozenset({ExecutionStatus.HELD})
+_LIVE = frozenset(ExecutionStatus) - TERMINAL - {ExecutionStatus.STALLED}
+_ACTIVE = _LIVE - _HELD
+
+ALLOWED_FROM: dict[Action, frozenset[ExecutionStatus]] = {
+    Action.CANCEL: _LIVE,
+    Action.FAIL: _ACTIVE,
+    Action.PAUSE: _ACTIVE,
+    Action.UNPAUSE: frozenset({ExecutionStatus.PAUSED}),
+    # One branch can be paused while another is at work.
+    Action.RESUME: _ACTIVE - {ExecutionStatus.SCHEDULED, ExecutionStatus.DRAFT},
+    Action.SKIP: _ACTIVE | {ExecutionStatus.FAILED},
+    Action.RETRY: frozenset({ExecutionStatus.FAILED, ExecutionStatus.CANCELLED}),
+    Action.RESTART: TERMINAL,
+    Action.RELEASE: _HELD,
+    Action.DISCARD: _HELD,
+}
+
+
+class Act(Struct, frozen=True, gc=False):
+    action: Action
+    actor: str
+    note: str = ""
+    step: str | None = None
+    payload: Payload = Payload(b"null")
+    expires_in: int | None = None
+
+    def apply(self, decision: Decision) -> None:
+        status, allowed = decision.state.status, ALLOWED_FROM[self.action]
+        cause, effect = _EFFECTS[self.action]
+        decision.cause, decision.actor = cause, self.actor
+        try:
+            if status not in allowed:
+                raise InvalidState(f"it must be {_in_words(allowed)}")
+            effect(decision, self)
+        except InvalidState as why:
+            raise InvalidState(f"cannot {self.action.lower()} an execution that is {status}: {why}") from None
+
+
+def _in_words(statuses: frozenset[ExecutionStatus]) -> str:
+    return " or ".join(", ".join(status for status in ExecutionStatus if status in statuses).rsplit(", ", 1))
+
+
+def _cancel(decision: Decision, act: Act) -> None:
+    if decision.state.held:
+        decision.cause = "discarded"
+    decision.end(Reason.DISCARDED if decision.state.held else Reason.CANCELLED_BY_OPERATOR, note=act.note)
+
+
+def _fail(decision: Decision, act: Act) -> None:
+    decision.end(Reason.FORCED, Failure("Forced", act.note or f"{act.actor} forced it to fail"), act.note)
+
+
+def _pause(decision: Decision, act: Act) -> None:
+    decision.cause += f": {act.note}" if act.note else ""
+    expires_at = None if act.expires_in is None else decision.now + act.expires_in
+    decision.state.pause = OperatorPause(decision.clock, expires_at, act.actor)
+
+
+def _unpause(decision: Decision, act: Act) -> None:
+    state = decision.state
+    if state.pause is None:
+        raise InvalidState("a step paused it, and not an operator; use resume")
+    stood, state.pause = decision.now - state.pause.since, None
+
+    def later(time: int | None) -> int | None:
+        return None if time is None else time + stood
+
+    # What would fail or cancel it gets the time back. Delays and retries go by the wall clock.
+    for task in list(state.tasks.values()):
+        suspension = task.suspension and replace(
+            task.suspension, expires_at=task.suspension.expires_at + stood
+        )
+        decision.put(
+            replace(
+                task,
+                queued_at=task.queued_at and decision.now,
+                queue_timeout_at=later(task.queue_timeout_at),
+                total_timeout_at=later(task.total_timeout_at),
+                suspension=suspension,
+            )
+        )
+    revivals.drop_past_start(decision)
+
+
+def _resume(decision: Decision, act: Act) -> None:
+    name = act.step and decision.workflow.step(act.step).name
+    suspended = [
+        task for task in decision.state.tasks.values() if task.suspension and name in (None, task.step)
+    ]
+    if not suspended:
+        advice = "; use unpause to lift an operator's pause" if decision.state.pause else ""
+        raise InvalidState((f"step {name} is not paused" if name else "none of its steps is paused") + advice)
+    if len(suspended) > 1:
+        raise InvalidState(
+            f"several steps are paused; name one of {', '.join(task.step for task in suspended)}"
+        )
+    decision.cause = f"{suspended[0].step} was resumed"
+    wake(decision, suspended[0], decision.attach(act.payload))
+
+
+def _skip(decision: Decision, act: Act) -> None:
+    state, step = decision.state, decision.workflow.step(act.step or "")
+    decision.cause = f"{step.name} was skipped"
+    for task in state.tasks.values():
+        if task.step == step.name:
+            if task.claim is not None:
+                raise InvalidState(f"worker {task.worker} has step {step.name}; wait for it, or cancel")
+            walk.leave(decision, walk.record(decision, task, TaskStatus.SKIPPED, act.payload.data))
+            return
+    ahead = state.version is None or step in decision.workflow.after(walk.positions(state))
+    if step.name in state.skipped or not (ahead or any(task.step == step.name for task in state.unfinished)):
+        raise InvalidState(f"step {step.name} has already finished or been skipped")
+    task = decision.new_task(step)
+    decision.close(task, TaskStatus.SKIPPED, act.payload.data)
+    state.skipped = {**state.skipped, step.name: task.number}
+
+
+def _release(decision: Decision, act: Act) -> None:
+    if not decision.switched_on:
+        raise InvalidState("its deployment is off; switch it on first")
+    decision.state.held, decision.state.released = False, True
+    revivals.drop_past_start(decision)
+
+
+_EFFECTS: dict[Action, tuple[str, Callable[[Decision, Act], None]]] = {
+    Action.CANCEL: ("cancelled", _cancel),
+    Action.FAIL: ("forced to fail", _fail),
+    Action.PAUSE: ("paused", _pause),
+    Action.UNPAUSE: ("unpaused", _unpause),
+    Action.RESUME: ("resumed", _resume),
+    Action.SKIP: ("skipped", _skip),
+    Action.RETRY: ("retried", lambda decision, _: revivals.retry(decision)),
+    Action.RESTART: ("restarted", lambda decision, act: revivals.restart(decision, act.step)),
+    Action.RELEASE: ("released", _release),
+    Action.DISCARD: ("discarded", _cancel),
+}

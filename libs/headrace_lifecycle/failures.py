@@ -1,0 +1,60 @@
+"""What follows when an attempt fails: a retry, going on without the step, or the end."""
+
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from headrace.statuses import Reason, TaskStatus
+from headrace_lifecycle import walk
+from headrace_lifecycle.decision import Decision
+from headrace_lifecycle.state import Failure, Task
+
+
+def fail_attempt(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
+    retry = decision.workflow.steps[task.step].retry
+    if status is TaskStatus.FAILED_WITH_TERMINAL_ERROR or task.attempt >= retry.attempts:
+        fail_step(decision, task, status, error)
+        return
+    state = decision.state
+    decision.close(task, status, error=error)
+    state.task_count += 1
+    # The secret is random, so it spreads out retries and leaves this function pure.
+    chance = crc32(state.secret + state.task_count.to_bytes(8)) / 2**32
+    # All else lasts across retries: the hook URLs, what resumed it, its state and its total timeout.
+    following = replace(
+        task,
+        number=state.task_count,
+        attempt=task.attempt + 1,
+        scheduled_at=decision.now,
+        repeat=task.repeat or task.claim is not None,
+        worker=None,
+        build=None,
+        started_at=None,
+        log_lines=0,
+    )
+    decision.schedule(following, retry.wait(task.attempt - 1, chance))
+
+
+def fail_step(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
+    if decision.workflow.steps[task.step].optional:
+        walk.leave(decision, walk.record(decision, task, TaskStatus.COMPLETED_WITH_ERRORS, b"null", error))
+    else:
+        fail_execution(decision, task, status, error)
+
+
+def fail_execution(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
+    state = decision.state
+    decision.close(task, status, error=error)
+    state.error_task, state.failed_step, state.unfinished = task.number, task.step, (task,)
+    decision.end(Reason.STEP_TIMED_OUT if status is TaskStatus.TIMED_OUT else Reason.STEP_FAILED)
+
+
+def lose(decision: Decision, task: Task, how: str) -> None:
+    """Take a task from a worker that is gone. Only a test run is lost with it."""
+    decision.cause = f"{task.step} lost its worker"
+    error = Failure("WorkerLost", how)
+    if decision.state.test_ttl is not None:
+        decision.end(Reason.LOST, error)
+    else:
+        decision.revoke(task)
+        fail_attempt(decision, task, TaskStatus.TIMED_OUT, error)
