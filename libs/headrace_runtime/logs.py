@@ -1,30 +1,34 @@
 """Logs: one line each, on standard error."""
 
-import logging
 import sys
 
 import structlog
 
-log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+
+class _StandardError:
+    """Looks the stream up for each line, since a test runner swaps it."""
+
+    def info(self, line: str) -> None:
+        sys.stderr.write(line + "\n")
+
+    warning = error = info
 
 
-def configure() -> None:
-    # Values are written as their repr, so that users' text cannot forge a line or steer a terminal.
-    renderer = structlog.dev.ConsoleRenderer(
-        colors=sys.stderr.isatty(), repr_native_str=True, exception_formatter=structlog.dev.plain_traceback
-    )
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            renderer,
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-        cache_logger_on_first_use=True,
-    )
-    # The pool logs each failed connection; the services say once that the database is away.
-    logging.getLogger("psycopg").setLevel(logging.ERROR)
+# Not structlog's global configuration, which belongs to the steps that a worker runs.
+log: structlog.typing.FilteringBoundLogger = structlog.wrap_logger(
+    _StandardError(),
+    processors=[
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        # Values are written as their repr, so that users' text cannot forge a line or steer a terminal.
+        structlog.dev.ConsoleRenderer(
+            colors=sys.stderr.isatty(),
+            repr_native_str=True,
+            exception_formatter=structlog.dev.plain_traceback,
+        ),
+    ],
+    wrapper_class=structlog.make_filtering_bound_logger("info"),
+).bind()
 
 
 class Trouble:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import grpc
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from headrace import wire
-from headrace.errors import HeadraceError, Unavailable
+from headrace.errors import HeadraceError, InvalidArgument, Unavailable
 from headrace_runtime.logs import log
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -29,6 +30,13 @@ def internal_error() -> HeadraceError:
     """Log the exception being handled, and return what callers may be told of it."""
     log.exception("a request failed unexpectedly")
     return HeadraceError("the request failed unexpectedly; the service's log has the cause")
+
+
+def microseconds_of(time: Timestamp, what: str) -> int:
+    try:
+        return time.ToMicroseconds()
+    except ValueError:
+        raise InvalidArgument(f"{what} is not a valid timestamp; give one in the years 1 to 9999") from None
 
 
 def refusing(method: _Method) -> _Method:

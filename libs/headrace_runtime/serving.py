@@ -13,6 +13,7 @@ from grpc_reflection.v1alpha import reflection
 
 from headrace import wire
 from headrace.errors import SetupError
+from headrace_runtime import metrics
 from headrace_runtime.service import Service, wait_for
 from headrace_runtime.settings import Settings
 
@@ -33,7 +34,7 @@ class Host:
             host, grpc_port if settings.grpc_port is None else settings.grpc_port, "--grpc-port"
         )
         self.http_address, self.grpc_address = _address(self._http), _address(self._grpc)
-        self.stopping = asyncio.Event()
+        self.listening, self.stopping = asyncio.Event(), asyncio.Event()
         self._services: Sequence[Service] = ()
         self._health = health.aio.HealthServicer()
 
@@ -43,6 +44,7 @@ class Host:
         return next(filter(None, (service.unready() for service in self._services)), None)
 
     async def until_ready(self) -> None:
+        await self.listening.wait()
         while self.unready():
             await asyncio.sleep(0.005)
 
@@ -79,7 +81,13 @@ class Host:
             ]
         )
         app = web.Application()
-        app.add_routes([web.get("/healthz", self._healthz), web.get("/readyz", self._readyz)])
+        app.add_routes(
+            [
+                web.get("/healthz", self._healthz),
+                web.get("/readyz", self._readyz),
+                web.get("/metrics", metrics.page),
+            ]
+        )
         names = [name for service in self._services for name in service.mount(server, app)]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
@@ -96,6 +104,7 @@ class Host:
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
             await web.SockSite(runner, self._http, backlog=1024).start()
+            self.listening.set()
             yield names
 
     async def _healthz(self, _: web.Request) -> web.Response:

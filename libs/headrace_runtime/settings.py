@@ -23,6 +23,12 @@ def _check_password(url: SecretStr) -> SecretStr:
     return url
 
 
+def _check_public_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#]+(/[^\s?#]*)?", url, re.IGNORECASE):
+        raise ValueError("give the address at which people reach intake, such as https://hooks.example.com")
+    return url.rstrip("/")
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HEADRACE_", env_ignore_empty=True)
 
@@ -36,6 +42,8 @@ class Settings(BaseSettings):
     output_limit: Size = ByteSize(2 * _MIB)
     execution_retention: Period = timedelta(days=90)
     retention_interval: Annotated[Period, Field(gt=timedelta(0))] = timedelta(minutes=1)
+    test_run_ttl: Annotated[Period, Field(gt=timedelta(0))] = timedelta(seconds=60)
+    public_url: Annotated[str, AfterValidator(_check_public_url)] = "http://127.0.0.1:7480"
     concurrency: Annotated[int, Field(ge=1, le=1_000_000)] = 256
     build: str = ""
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, Table
+from sqlalchemy import Table
 
 Rows = Sequence[tuple[Any, ...]]
 
@@ -30,10 +30,12 @@ class Write:
 
 @dataclass(frozen=True, eq=False)
 class InsertNew(Write):
-    """A guard: accepts rows that repeat no `unique` key, provided `current` gives `Batch.expected`."""
+    """A guard: accepts rows that repeat no `unique` key, provided the catalog is at `Batch.catalog_revision`.
+
+    It shares the switch lock, so no switch moves between that check and the commit.
+    """
 
     unique: tuple[str, ...]
-    current: Select[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,4 +75,4 @@ class Batch:
     guard: InsertNew | Revise
     rows: Rows
     owned: Sequence[tuple[Owned, Rows]]
-    expected: int | None = None
+    catalog_revision: int | None = None

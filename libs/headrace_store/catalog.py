@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Table, bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, select, update
 
-from headrace_store.database import Connection, Database, Query, one_of
+from headrace_store import operations
+from headrace_store.database import Connection, Database, Query, insert_into, one_of
 from headrace_store.tables import catalog, deployments, sources, workers, workflows
 
 _DAY = 86_400_000_000
@@ -20,16 +21,17 @@ class Offer(NamedTuple):
     definition: bytes
 
 
-def _insert(table: Table) -> Query:
-    return Query(insert(table).values({column: bindparam(column.name) for column in table.c}))
-
-
 REVISION = Query(select(catalog.c.revision))
 SOURCES = Query(select(sources.c.name))
-DEPLOYMENTS = Query(select(_d.name, _d.source, _d.created_at).order_by(_d.name))
+DEPLOYMENTS = Query(select(deployments).order_by(_d.name))
 VERSIONS = Query(select(_w.deployment, _w.version, _w.created_at))
 DEFINITION = Query(
     select(_w.definition).where(_w.deployment == bindparam("deployment"), _w.version == bindparam("version"))
+)
+SWITCHED_ON = Query(select(_d.switched_on).where(_d.name == bindparam("name")))
+SWITCHED_OFF = Query(select(_d.name).where(~_d.switched_on))
+NEWEST_VERSION = Query(
+    select(_w.version).where(_w.deployment == bindparam("deployment")).order_by(_w.created_at.desc()).limit(1)
 )
 LIVE_STREAMS = Query(select(workers.c.stream).where(workers.c.live_until > bindparam("now")))
 RENEW_STREAMS = Query(
@@ -41,7 +43,7 @@ _OFFERS = Query(select(workers.c.stream, workers.c.offers).where(one_of(workers.
 _LOCK = Query(select(catalog.c.revision).with_for_update())
 _RAISE_REVISION = Query(update(catalog).values(revision=catalog.c.revision + 1))
 _ADD_SOURCE, _ADD_DEPLOYMENT, _ADD_VERSION, _ADD_STREAM = map(
-    _insert, (sources, deployments, workflows, workers)
+    insert_into, (sources, deployments, workflows, workers)
 )
 _REBIND = Query(update(deployments).where(_d.name == bindparam("deployment")).values(source=bindparam("to")))
 _DROP_STALE_STREAMS = Query(
@@ -67,7 +69,7 @@ async def register(
 
 async def _add_missing(tx: Connection, offers: Sequence[Offer], rebind: bool, now: int) -> bool:
     known_sources = {name for (name,) in await tx.fetch(SOURCES)}
-    source_of = {name: source for name, source, _ in await tx.fetch(DEPLOYMENTS)}
+    source_of = {name: source for name, source, *_ in await tx.fetch(DEPLOYMENTS)}
     known_versions = {(deployment, version) for deployment, version, _ in await tx.fetch(VERSIONS)}
     changes: list[tuple[Query, dict[str, object]]] = []
     for deployment, source, version, definition in offers:
@@ -75,7 +77,7 @@ async def _add_missing(tx: Connection, offers: Sequence[Offer], rebind: bool, no
             known_sources.add(source)
             changes.append((_ADD_SOURCE, {"name": source}))
         if deployment not in source_of:
-            changes.append((_ADD_DEPLOYMENT, {"name": deployment, "source": source}))
+            changes.append((_ADD_DEPLOYMENT, {"name": deployment, "source": source, "switched_on": True}))
         elif rebind and source_of[deployment] != source:
             changes.append((_REBIND, {"deployment": deployment, "to": source}))
         if (deployment, version) not in known_versions:
@@ -92,3 +94,23 @@ async def offers_of(db: Connection, streams: list[str]) -> dict[str, dict[str, s
     return {
         stream: msgspec.json.decode(offers) for stream, offers in await db.fetch(_OFFERS, streams=streams)
     }
+
+
+_SWITCH = Query(
+    update(deployments)
+    .where(_d.name == bindparam("deployment"), _d.switched_on != bindparam("on"))
+    .values(switched_on=bindparam("on"), switched_by=bindparam("actor"), switched_at=bindparam("now"))
+    .returning(_d.name)
+)
+
+
+async def switch(db: Database, deployment: str, on: bool, actor: str) -> None:
+    """Move a switch, if it is not there already. Switching off stops the deployment's releases."""
+    async with db.transaction("move") as tx:
+        await tx.fetch(_LOCK)
+        now = db.now()
+        if await tx.fetch(_SWITCH, deployment=deployment, on=on, actor=actor, now=now):
+            await tx.fetch(_RAISE_REVISION)
+        if not on:
+            message = f"{actor} switched the deployment off".encode()
+            await tx.fetch(operations.STOP_RELEASES, deployment=deployment, why=message, now=now)

@@ -8,9 +8,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import Boolean, ColumnElement, Dialect, bindparam
+from sqlalchemy import Boolean, ColumnElement, Dialect, Table, bindparam, insert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.elements import ClauseElement
@@ -20,6 +20,7 @@ from sqlalchemy.types import NullType
 from headrace_store.bulk import Batch
 
 Row = tuple[Any, ...]
+Switches = Literal["read", "move"] | None
 
 
 class Query:
@@ -67,6 +68,11 @@ def one_of(column: ColumnElement[Any], name: str, values: Sequence[str] = ()) ->
     return OneOf(column, name, values).as_comparison(1, 2)
 
 
+def insert_into(table: Table) -> Query:
+    """Its arguments are named like the columns. Those left out are null."""
+    return Query(insert(table).values({column: bindparam(column.name) for column in table.c}))
+
+
 class Connection(ABC):
     @abstractmethod
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
@@ -84,6 +90,8 @@ class Database(Connection):
     """Where it is, with no password."""
     outage: str | None = None
     """Why the last `ping` failed, if it did."""
+    stopped_at: int | None = None
+    """For tests: the time that `now` gives instead of the real one."""
     _clock_offset = 0
 
     @abstractmethod
@@ -98,8 +106,11 @@ class Database(Connection):
         """Bring the schema up to date. Returns the revision that it had."""
 
     @abstractmethod
-    def transaction(self) -> AbstractAsyncContextManager[Connection]:
-        """For statements that go by an index, and for writes."""
+    def transaction(self, switches: Switches = None) -> AbstractAsyncContextManager[Connection]:
+        """For statements that go by an index, and for writes.
+
+        While one that may "move" switches is open, none that must "read" them is.
+        """
 
     @abstractmethod
     def snapshot(self) -> AbstractAsyncContextManager[Connection]:
@@ -111,4 +122,4 @@ class Database(Connection):
 
     def now(self) -> int:
         """The database's time, in microseconds, so that all replicas agree on deadlines."""
-        return time.time_ns() // 1000 + self._clock_offset
+        return self.stopped_at or time.time_ns() // 1000 + self._clock_offset

@@ -1,18 +1,28 @@
 """Storing deliveries as events with their executions, and reading events back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 from google.protobuf.timestamp_pb2 import Timestamp
 from sqlalchemy import ColumnElement, bindparam, case, func, select
 
+from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
 from headrace.v1.events_pb2 import Event
 from headrace_store.bulk import Batch, Insert, InsertNew
-from headrace_store.database import Connection, Query
-from headrace_store.queues import queue_of
-from headrace_store.tables import catalog, events, executions, jobs
+from headrace_store.database import Connection, Query, Row
+from headrace_store.tables import events, executions, jobs, replays, timers
+
+
+class NewExecution(msgspec.Struct, gc=False):
+    id: str
+    deployment: str
+    status: ExecutionStatus
+    start_at: int | None
+    queue: str | None
+    """Where its start job goes, if it has one."""
+    timer_at: int | None
 
 
 class NewEvent(msgspec.Struct, gc=False):
@@ -21,41 +31,96 @@ class NewEvent(msgspec.Struct, gc=False):
     key: bytes
     headers: Mapping[str, str]
     body: bytes
-    executions: Sequence[tuple[str, str]] = ()
-    """The id and deployment of each."""
+    executions: Sequence[NewExecution] = ()
 
 
 _EVENTS = InsertNew(
     events,
     ("id", "source", "key", "received_at", "execution_ids", "headers", "body"),
     unique=("key", "source"),
-    current=select(catalog.c.revision),
 )
+_REPLAYS = InsertNew(replays, ("id", "event_id", "request", "execution_ids"), unique=("event_id", "request"))
 _EXECUTIONS = Insert(
-    executions, ("event_id", "id", "deployment", "created_at", "first_status", "status", "revision")
+    executions,
+    ("owner", "id", "event_id", "deployment", "created_at", "first_status", "status", "start_at", "revision"),
 )
-_JOBS = Insert(jobs, ("event_id", "queue", "queued_at", "execution_id", "task"))
+_JOBS = Insert(jobs, ("owner", "queue", "queued_at", "execution_id", "task"))
+_TIMERS = Insert(timers, ("owner", "worker", "execution_id", "due_at"))
+
+
+def _starts(
+    groups: Iterable[tuple[str, str, Sequence[NewExecution]]], now: int
+) -> list[tuple[Insert, list[Row]]]:
+    """The rows of new executions, from the owner, the event's id and the executions of each group."""
+    rows: list[Row] = []
+    job_rows: list[Row] = []
+    timer_rows: list[Row] = []
+    for owner, event_id, group in groups:
+        for new in group:
+            rows.append(
+                (owner, new.id, event_id, new.deployment, now, new.status, new.status, new.start_at, 0)
+            )
+            if new.queue is not None:
+                job_rows.append((owner, new.queue, now, new.id, 0))
+            if new.timer_at is not None:
+                timer_rows.append((owner, "", new.id, new.timer_at))
+    return [(_EXECUTIONS, rows), (_JOBS, job_rows), (_TIMERS, timer_rows)]
+
+
+def _ids(group: Sequence[NewExecution]) -> str:
+    return " ".join([new.id for new in group])
 
 
 async def insert_if_new(db: Connection, new: list[NewEvent], catalog_revision: int, now: int) -> set[str]:
-    """Store events with their executions and start jobs. Returns the ids of those stored.
+    """Store events with their executions. Returns the ids of those stored.
 
     An event is left out if its key is known. All are, if the catalog has moved past the revision
     by which their executions were chosen.
     """
-    event_rows, execution_rows, job_rows = [], [], []
-    status = ExecutionStatus.WAITING
     # In key order, two intakes that insert the same keys wait in line instead of deadlocking.
-    for event in sorted(new, key=lambda event: (event.key, event.source)):
-        ids = " ".join([id for id, _ in event.executions])
-        headers = msgspec.json.encode(event.headers)
-        event_rows.append((event.id, event.source, event.key, now, ids, headers, event.body))
-        for id, deployment in event.executions:
-            execution_rows.append((event.id, id, deployment, now, status, status, 0))
-            job_rows.append((event.id, queue_of(deployment), now, id, 0))
-    return await db.write(
-        Batch(_EVENTS, event_rows, [(_EXECUTIONS, execution_rows), (_JOBS, job_rows)], catalog_revision)
+    rows = [
+        (
+            event.id,
+            event.source,
+            event.key,
+            now,
+            _ids(event.executions),
+            msgspec.json.encode(event.headers),
+            event.body,
+        )
+        for event in sorted(new, key=lambda event: (event.key, event.source))
+    ]
+    starts = _starts(((event.id, event.id, event.executions) for event in new), now)
+    return await db.write(Batch(_EVENTS, rows, starts, catalog_revision))
+
+
+async def replay_if_new(
+    db: Connection,
+    event_id: str,
+    request: str,
+    group: Sequence[NewExecution],
+    catalog_revision: int,
+    now: int,
+) -> bool:
+    """Store more executions for an event, on the same terms."""
+    id = new_id()
+    rows = [(id, event_id, request, _ids(group))]
+    return bool(
+        await db.write(Batch(_REPLAYS, rows, _starts([(id, event_id, group)], now), catalog_revision))
     )
+
+
+SOURCE = Query(select(events.c.source).where(events.c.id == bindparam("id")))
+_REPLAYS_OF = Query(
+    select(replays.c.request, replays.c.execution_ids)
+    .where(replays.c.event_id == bindparam("id"))
+    .order_by(replays.c.id)
+)
+
+
+async def replays_of(db: Connection, event_id: str) -> dict[str, list[str]]:
+    """The executions of each replay, by its request."""
+    return {request: ids.split() for request, ids in await db.fetch(_REPLAYS_OF, id=event_id)}
 
 
 _RECEIPT_LOOKUPS = 32
@@ -109,4 +174,9 @@ _EVENT = Query(select(*columns()).where(events.c.id == bindparam("id")))
 
 async def get(db: Connection, id: str) -> Event | None:
     rows = await db.fetch(_EVENT, id=id)
-    return message_of(rows[0]) if rows else None
+    if not rows:
+        return None
+    event = message_of(rows[0])
+    for ids in (await replays_of(db, id)).values():
+        event.execution_ids.extend(ids)
+    return event

@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, delete, select
 
 from headrace_store.database import Database, Query, one_of
-from headrace_store.tables import executions, history, tasks
+from headrace_store.tables import answers, attachments, executions, history, log_lines, operations, tasks
 
 _CLAIM_ENDED = Query(
     select(executions.c.id)
@@ -13,9 +13,15 @@ _CLAIM_ENDED = Query(
     .with_for_update(skip_locked=True)
 )
 _DELETES = [
-    Query(delete(column.table).where(one_of(column, "ids")))
-    for column in (tasks.c.execution_id, history.c.execution_id, executions.c.id)
+    *(
+        Query(delete(table).where(one_of(table.c.execution_id, "ids")))
+        for table in (tasks, history, attachments, log_lines, answers)
+    ),
+    Query(delete(executions).where(one_of(executions.c.id, "ids"))),
 ]
+COLLECT_OPERATIONS = Query(
+    delete(operations).where(operations.c.due_at.is_(None), operations.c.ended_at < bindparam("before"))
+)
 
 
 async def collect_executions(db: Database, ended_before: int, limit: int) -> int:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, case, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, bindparam, case, exists, false, func, or_, select, union_all
 
+from headrace.statuses import ExecutionStatus
 from headrace_store.database import Connection, Query, Row, one_of
-from headrace_store.tables import events, executions, history, tasks
+from headrace_store.tables import attachments, events, executions, history, log_lines, replays, tasks
 from headrace_store.transitions import STATE_COLUMNS
 
 INLINE_OUTPUT = 32 * 1024
@@ -16,7 +17,7 @@ _e, _t = executions.c, tasks.c
 _size = func.length(_t.output)
 _small_output = case((_size <= INLINE_OUTPUT, _t.output))
 _key = select(events.c.key).where(events.c.id == _e.event_id).scalar_subquery()
-_SUMMARY = select(*STATE_COLUMNS, _e.event_id, _key, _e.first_status, _e.ended_at)
+_SUMMARY = select(*STATE_COLUMNS, _e.event_id, _key)
 
 SUMMARY = Query(_SUMMARY.where(_e.id == bindparam("id")))
 TASKS = Query(
@@ -30,7 +31,7 @@ HISTORY = Query(
     .order_by(history.c.execution_id, history.c.number)
 )
 OUTCOMES = Query(
-    select(_e.id, _e.status, _e.result_task, _small_output)
+    select(_e.id, _e.status, _e.revision, _e.result_task, _small_output)
     .outerjoin(tasks, (_t.execution_id == _e.id) & (_t.number == _e.result_task))
     .where(one_of(_e.id, "ids"))
 )
@@ -38,7 +39,29 @@ _OUTPUT = Query(select(_t.output).where(_t.execution_id == bindparam("id"), _t.n
 _BODY = Query(
     select(events.c.body).join(executions, _e.event_id == events.c.id).where(_e.id == bindparam("id"))
 )
-_IDS_BY_KEY = Query(select(events.c.execution_ids).where(events.c.key == bindparam("key")))
+_with_key = events.c.key == bindparam("key")
+_IDS_BY_KEY = Query(
+    union_all(
+        select(events.c.execution_ids).where(_with_key),
+        select(replays.c.execution_ids).join(events, events.c.id == replays.c.event_id).where(_with_key),
+    )
+)
+_ATTACHMENT = Query(
+    select(attachments.c.data).where(
+        attachments.c.execution_id == bindparam("id"), attachments.c.number == bindparam("number")
+    )
+)
+LOG_LINES = Query(
+    select(log_lines)
+    .where(log_lines.c.execution_id == bindparam("id"), log_lines.c.number > bindparam("after"))
+    .order_by(log_lines.c.number)
+    .limit(bindparam("limit"))
+)
+
+
+async def attachment(db: Connection, execution_id: str, number: int) -> bytes | None:
+    rows = await db.fetch(_ATTACHMENT, id=execution_id, number=number)
+    return rows[0][0] if rows else None
 
 
 async def output(db: Connection, execution_id: str, task: int) -> bytes | None:
@@ -64,6 +87,8 @@ class Filter:
     failed_step: str | None = None
     version: str | None = None
     build: str | None = None
+    ids: Sequence[str] | None = None
+    is_test: bool | None = None
 
 
 async def page(db: Connection, filter: Filter, before_id: str | None, size: int) -> list[Row]:
@@ -72,6 +97,12 @@ async def page(db: Connection, filter: Filter, before_id: str | None, size: int)
     if before_id is not None:
         conditions.append(_e.id < before_id)
     return await db.fetch(Query(_SUMMARY.where(*conditions).order_by(_e.id.desc()).limit(size)))
+
+
+async def lock_next(db: Connection, filter: Filter, after_id: str, size: int) -> list[Row]:
+    """The oldest matches past an id, as STATE_COLUMNS. It waits for their locks, in id order."""
+    matches = select(*STATE_COLUMNS).where(*await _conditions(db, filter), _e.id > after_id)
+    return await db.fetch(Query(matches.order_by(_e.id).limit(size).with_for_update(of=executions)))
 
 
 async def count(db: Connection, filter: Filter) -> int:
@@ -102,6 +133,11 @@ async def _conditions(db: Connection, filter: Filter) -> list[ColumnElement[bool
     if filter.key is not None:
         ids = [id for (ids,) in await db.fetch(_IDS_BY_KEY, key=filter.key) for id in ids.split()]
         conditions.append(one_of(_e.id, "ids", ids))
+    if filter.ids is not None:
+        conditions.append(one_of(_e.id, "given_ids", filter.ids))
+    if filter.is_test is not None:
+        is_test = _e.first_status == ExecutionStatus.DRAFT.value
+        conditions.append(is_test if filter.is_test else ~is_test)
     if filter.build is not None:
         had = exists().where(_t.execution_id == _e.id, _t.build == filter.build)
         conditions.append((_e.build == filter.build) | had)

@@ -18,8 +18,8 @@ from sqlalchemy.exc import DBAPIError
 from headrace.errors import SetupError, Unavailable
 from headrace_store import schema
 from headrace_store.bulk import Batch
-from headrace_store.database import Connection, Database, Query, Row
-from headrace_store.postgres_bulk import Array, statement_of, texts
+from headrace_store.database import Connection, Database, Query, Row, Switches
+from headrace_store.postgres_bulk import SWITCH_LOCK, Array, statement_of, texts
 
 _DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _CLOCK = Query(select(cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)))
@@ -42,6 +42,11 @@ _PLAN_BY_INDEX = (
 )
 # A frozen process must not keep its row locks.
 _BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+_LOCKS: dict[Switches, bytes] = {
+    None: b"",
+    "read": b"; SELECT pg_advisory_xact_lock_shared(%d)" % SWITCH_LOCK,
+    "move": b"; SELECT pg_advisory_xact_lock(%d)" % SWITCH_LOCK,
+}
 _BEGIN_SNAPSHOT = b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
 _OUTAGES = (
     psycopg.OperationalError,
@@ -173,8 +178,8 @@ class Postgres(Database):
         async with self._borrow(self._indexed, self._prepare) as connection:
             return await connection.write(batch)
 
-    def transaction(self) -> AbstractAsyncContextManager[Connection]:
-        return self._borrow(self._indexed, self._prepare, _BEGIN)
+    def transaction(self, switches: Switches = None) -> AbstractAsyncContextManager[Connection]:
+        return self._borrow(self._indexed, self._prepare, _BEGIN + _LOCKS[switches])
 
     def snapshot(self) -> AbstractAsyncContextManager[Connection]:
         return self._borrow(self._planned, False, _BEGIN_SNAPSHOT)

@@ -7,9 +7,11 @@ from itertools import count
 from typing import Any
 
 from sqlalchemy import BigInteger, LargeBinary
-from sqlalchemy.dialects import postgresql
 
 from headrace_store.bulk import Batch, Delete, InsertNew, Owned, Revise, Write
+
+# An advisory lock, because its waiters are served in turn; a row lock lets sharers starve a switch.
+SWITCH_LOCK = 0x6865616472616365
 
 # psycopg dumps a list in Python, an element at a time, which would cost more than the rest of a
 # commit. These write the binary form of a one-dimensional array instead.
@@ -53,7 +55,7 @@ def _types(write: Write) -> list[tuple[str, Callable[[Any], Array]]]:
 def statement_of(batch: Batch) -> tuple[bytes, list[Any]]:
     # Each CTE costs time even with no rows, so there is a statement for each set of tables.
     owned = [part for part in batch.owned if part[1]]
-    arguments: list[Any] = [] if batch.expected is None else [batch.expected]
+    arguments: list[Any] = [] if batch.catalog_revision is None else [batch.catalog_revision]
     for write, rows in ((batch.guard, batch.rows), *owned):
         arguments += [
             pack(values) for (_, pack), values in zip(_types(write), zip(*rows, strict=True), strict=True)
@@ -77,11 +79,10 @@ def _given(write: Write, numbers: Iterator[int]) -> str:
 def _guard(guard: InsertNew | Revise, numbers: Iterator[int]) -> str:
     table = guard.table.name
     if isinstance(guard, InsertNew):
-        current = guard.current.compile(dialect=postgresql.dialect())  # type: ignore[no-untyped-call]
-        expected = next(numbers)
+        revision = f"(SELECT headrace_catalog_revision({SWITCH_LOCK})) = ${next(numbers)}"
         return (
             f"INSERT INTO {table} ({', '.join(guard.columns)}) SELECT * FROM {_given(guard, numbers)} "
-            f"WHERE ({current}) = ${expected} ON CONFLICT ({', '.join(guard.unique)}) DO NOTHING RETURNING id"
+            f"WHERE {revision} ON CONFLICT ({', '.join(guard.unique)}) DO NOTHING RETURNING id"
         )
     # Skipping locked rows means that no scheduler ever waits for another, so none can deadlock.
     changes = ", ".join(f"{name} = locked.{name}" for name in guard.columns[2:])

@@ -18,9 +18,10 @@ from sqlalchemy.exc import DBAPIError
 from headrace.errors import SetupError, Unavailable
 from headrace_store import schema
 from headrace_store.bulk import Batch, Delete, InsertNew, Owned, Revise, Write
-from headrace_store.database import Connection, Database, Query, Row
+from headrace_store.database import Connection, Database, Query, Row, Switches
 
 _DIALECT = sqlite.dialect()
+_REVISION = "SELECT revision FROM catalog"
 _T = TypeVar("_T")
 
 
@@ -71,7 +72,7 @@ class _Connection(Connection):
                 self._sqlite.execute("BEGIN IMMEDIATE")
                 return self._write(batch)
         guard, execute = batch.guard, self._sqlite.execute
-        if isinstance(guard, InsertNew) and execute(_current(guard)).fetchall() != [(batch.expected,)]:
+        if isinstance(guard, InsertNew) and execute(_REVISION).fetchall() != [(batch.catalog_revision,)]:
             return set()
         sql = _sql(guard)
         accepted = {row[0] for row in batch.rows if execute(sql, row).rowcount}
@@ -79,11 +80,6 @@ class _Connection(Connection):
             if rows:
                 self._sqlite.executemany(_sql(write), [row for row in rows if row[0] in accepted])
         return accepted
-
-
-@cache
-def _current(guard: InsertNew) -> str:
-    return str(guard.current.compile(dialect=_DIALECT))
 
 
 @cache
@@ -147,7 +143,7 @@ class Sqlite(Database):
         async with self._writer.turn:
             return await self._writer.write(batch)
 
-    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+    def transaction(self, switches: Switches = None) -> AbstractAsyncContextManager[Connection]:
         return self._writer.transaction("BEGIN IMMEDIATE")
 
     def snapshot(self) -> AbstractAsyncContextManager[Connection]:

@@ -4,7 +4,18 @@ There are no foreign keys: each would cost a lookup per row, and every writer al
 an execution and all that hangs on it in one commit.
 """
 
-from sqlalchemy import BigInteger, CheckConstraint, Column, Index, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Index,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 metadata = MetaData()
 # Byte order is the same on both engines, and much cheaper to compare than a locale's.
@@ -31,6 +42,9 @@ deployments = Table(
     Column("name", Word, primary_key=True),
     Column("source", Word, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("switched_on", Boolean, nullable=False),
+    Column("switched_by", Word),
+    Column("switched_at", BigInteger),
 )
 
 workflows = Table(
@@ -73,7 +87,8 @@ executions = Table(
     Column("deployment", Word, nullable=False),
     Column("event_id", Word, nullable=False),
     Column("created_at", BigInteger, nullable=False),
-    Column("first_status", Word, nullable=False),
+    Column("first_status", Word, nullable=False),  # DRAFT marks a test run for life
+    Column("start_at", BigInteger),
     Column("revision", BigInteger, nullable=False),
     Column("status", Word, nullable=False),
     Column("reason", Word),
@@ -144,4 +159,67 @@ timers = Table(
     Column("execution_id", Word, primary_key=True),
     Column("due_at", BigInteger, nullable=False),
     Index("timers_by_due", "due_at"),
+)
+
+# Each time that an event was run again.
+replays = Table(
+    "replays",
+    metadata,
+    Column("id", Word, primary_key=True),
+    Column("event_id", Word, nullable=False),
+    Column("request", Word, nullable=False),
+    Column("execution_ids", Word, nullable=False),  # separated by spaces
+    Index("replays_by_event", "event_id", "request", unique=True),
+)
+
+# What resumed a step, and the state that it gave to a rerun.
+attachments = Table(
+    "attachments",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("about", LargeBinary),  # headrace.v1.Event, without a body
+    Column("data", LargeBinary, nullable=False),
+)
+
+log_lines = Table(
+    "log_lines",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("step", Word, nullable=False),
+    Column("task", BigInteger, nullable=False),
+    Column("attempt", BigInteger, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("level", Word, nullable=False),
+    Column("line", LargeBinary, nullable=False),
+)
+
+# The first answer to each action and hook call, for when it is repeated.
+answers = Table(
+    "answers",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("request", Word, primary_key=True),
+    Column("answer", LargeBinary, nullable=False),
+)
+
+operations = Table(
+    "operations",
+    metadata,
+    Column("id", Word, primary_key=True),
+    Column("request", Word, nullable=False),
+    Column("releasing", Word),  # the deployment, for a release
+    Column("status", Word, nullable=False),
+    Column("total", BigInteger, nullable=False),
+    Column("applied", BigInteger, nullable=False),
+    Column("refused", BigInteger, nullable=False),
+    Column("message", LargeBinary, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("ended_at", BigInteger),
+    Column("due_at", BigInteger),  # of its next batch; null once it has ended
+    Column("last_id", Word, nullable=False),  # the last execution that it has been through
+    Column("definition", LargeBinary, nullable=False),  # headrace.v1.StartOperationRequest
+    Index("operations_by_request", "request", unique=True),
+    Index("operations_by_due", "due_at"),
 )

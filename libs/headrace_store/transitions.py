@@ -2,38 +2,71 @@
 
 from typing import Any
 
-from sqlalchemy import Select, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
 
 from headrace_store import events
 from headrace_store.bulk import Batch, Delete, Insert, Revise, Upsert
 from headrace_store.database import Connection, Query, Row, one_of
+from headrace_store.tables import (
+    answers,
+    attachments,
+    deployments,
+    executions,
+    history,
+    jobs,
+    log_lines,
+    tasks,
+    timers,
+)
 from headrace_store.tables import events as events_table
-from headrace_store.tables import executions, history, jobs, tasks, timers
 
 INLINE_BODY = 128 * 1024
 INLINE_OUTPUT = 8 * 1024
 
 _e = executions.c
+
+
+def _switched_on(deployment: ColumnElement[str]) -> ColumnElement[bool]:
+    return select(deployments.c.switched_on).where(deployments.c.name == deployment).scalar_subquery()
+
+
 # Every query that gives executions starts with these.
-STATE_COLUMNS = (_e.id, _e.deployment, _e.revision, _e.status, _e.created_at, _e.state)
+STATE_COLUMNS = (
+    *(_e.id, _e.deployment, _e.revision, _e.first_status, _e.created_at, _e.start_at, _e.state),
+    _switched_on(_e.deployment),
+)
 STATE_WIDTH = len(STATE_COLUMNS)
 
 
-def _claiming(rows: Select[Any]) -> Query:
+def with_state(row: Row, revision: int, state: bytes | None) -> Row:
+    """The row as it was at an earlier revision."""
+    return (*row[:2], revision, *row[3:6], state, *row[7:])
+
+
+def _claiming(rows: Select[*tuple[Any, ...]]) -> Query:
     # Only the execution is locked, and never waited for. Its state decides; the row is a pointer.
     free = rows.where(~one_of(_e.id, "except_ids")).limit(bindparam("limit"))
     return Query(free.with_for_update(of=executions, skip_locked=True))
 
 
-LOAD = Query(select(*STATE_COLUMNS).where(one_of(_e.id, "ids")))
+_LOAD = select(*STATE_COLUMNS).where(one_of(_e.id, "ids"))
+LOAD = Query(_LOAD)
+# This waits, but in id order and before any other row is locked, so it cannot deadlock.
+LOAD_AND_LOCK = Query(_LOAD.order_by(_e.id).with_for_update(of=executions))
 
-CLAIM_OLDEST_JOBS = _claiming(
-    select(*STATE_COLUMNS, jobs.c.queued_at, jobs.c.task, *events.columns(INLINE_BODY))
+_OLDEST_JOBS = (
+    select(*STATE_COLUMNS, jobs.c.queued_at, jobs.c.task)
     .select_from(jobs.join(executions, _e.id == jobs.c.execution_id))
-    .join(events_table, events_table.c.id == _e.event_id)
     .where(jobs.c.queue == bindparam("queue"))
     .order_by(jobs.c.queued_at, jobs.c.execution_id)
 )
+CLAIM_OLDEST_JOBS = _claiming(
+    _OLDEST_JOBS.add_columns(*events.columns(INLINE_BODY)).join(
+        events_table, events_table.c.id == _e.event_id
+    )
+)
+CLAIM_JOBS_IF_OFF = _claiming(_OLDEST_JOBS.where(~_switched_on(bindparam("deployment"))))
+ANY_JOB = Query(select(jobs.c.queue).where(one_of(jobs.c.queue, "queues")).limit(1))
 
 CLAIM_DUE_TIMERS = _claiming(
     select(*STATE_COLUMNS, timers.c.worker)
@@ -54,9 +87,21 @@ OUTPUTS = Query(
         tasks.c.step,
         _size,
         case((_size <= INLINE_OUTPUT, tasks.c.output)),
+        tasks.c.error,
     )
     .where(one_of(tasks.c.execution_id, "ids"), tasks.c.output.is_not(None))
     .order_by(tasks.c.execution_id, tasks.c.number)
+)
+
+
+_a, _attached = attachments.c, func.length(attachments.c.data)
+ATTACHMENTS = Query(
+    select(_a.execution_id, _a.number, _attached, case((_attached <= INLINE_BODY, _a.data)), _a.about).where(
+        one_of(_a.execution_id, "ids")
+    )
+)
+ANSWERS = Query(
+    select(answers).where(one_of(answers.c.execution_id, "ids"), one_of(answers.c.request, "requests"))
 )
 
 
@@ -91,6 +136,10 @@ _JOB = ("execution_id", "queue", "queued_at", "task")
 _ADD_JOBS, _DROP_JOBS = Insert(jobs, _JOB), Delete(jobs, _JOB)
 _SET_TIMERS = Upsert(timers, ("execution_id", "worker", "due_at"))
 _DROP_TIMERS = Delete(timers, ("execution_id", "worker"))
+_ADD_ATTACHMENTS = Insert(attachments, tuple(attachments.c.keys()))
+_DROP_ATTACHMENTS = Delete(attachments, ("execution_id", "number"))
+_ADD_LOG_LINES = Insert(log_lines, tuple(log_lines.c.keys()))
+_ADD_ANSWERS = Insert(answers, tuple(answers.c.keys()))
 
 
 class Changes:
@@ -104,6 +153,10 @@ class Changes:
         self.dropped_jobs: list[Row] = []
         self.set_timers: list[Row] = []
         self.dropped_timers: list[Row] = []
+        self.added_attachments: list[Row] = []
+        self.dropped_attachments: list[Row] = []
+        self.log_lines: list[Row] = []
+        self.answers: list[Row] = []
 
     async def write_if_unchanged(self, db: Connection) -> set[str]:
         """Returns the executions that were written. Nothing at all is written for the others."""
@@ -116,5 +169,9 @@ class Changes:
             (_ADD_JOBS, self.added_jobs),
             (_DROP_TIMERS, self.dropped_timers),
             (_SET_TIMERS, self.set_timers),
+            (_ADD_ATTACHMENTS, self.added_attachments),
+            (_DROP_ATTACHMENTS, self.dropped_attachments),
+            (_ADD_LOG_LINES, self.log_lines),
+            (_ADD_ANSWERS, self.answers),
         ]
         return await db.write(Batch(_REVISE, self.executions, owned))

@@ -39,13 +39,19 @@ class Admission:
         key_bytes = (key or id).encode()
         if len(key_bytes) > KEY_LIMIT:
             raise LimitExceeded.of("the key", len(key_bytes), KEY_LIMIT, "use a hash of it")
-        kept: dict[str, str] = {}
-        size = 0
-        for name, value in headers:
-            name = name.lower()
-            if name not in _CREDENTIALS:
-                kept[name] = f"{kept[name]}, {value}" if name in kept else value
-                size += len(name.encode()) + len(value.encode())
-        if size > HEADERS_LIMIT:
-            raise LimitExceeded.of("the size of the headers", size, HEADERS_LIMIT, "move data to the body")
+        kept, size = kept_headers(headers)
         return NewEvent(id, source, key_bytes, kept, body), len(body) + size + 2048
+
+
+def kept_headers(headers: Iterable[tuple[str, str]]) -> tuple[dict[str, str], int]:
+    """The headers as they are stored, and their size."""
+    kept: dict[str, str] = {}
+    size = 0
+    for name, value in headers:
+        name = name.lower()
+        if name not in _CREDENTIALS:
+            kept[name] = f"{kept[name]}, {value}" if name in kept else value
+            size += len(name.encode()) + len(value.encode())
+    if size > HEADERS_LIMIT:
+        raise LimitExceeded.of("the size of the headers", size, HEADERS_LIMIT, "move data to the body")
+    return kept, size

@@ -6,15 +6,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from headrace.errors import HeadraceError, NotFound, Unavailable
-from headrace.names import new_id
 from headrace.v1.intake_pb2 import DeliverResponse
-from headrace.v1.notices_pb2 import Notice
 from headrace_intake.admission import Admission
-from headrace_intake.routes import Routes
+from headrace_intake.routes import Routes, announce
 from headrace_runtime import bus, rpc
 from headrace_store import events
 from headrace_store.database import Database
-from headrace_store.queues import queue_of
 
 _BATCH_COUNT = 500
 _BATCH_BYTES = 4 << 20
@@ -24,6 +21,8 @@ class _Delivery(NamedTuple):
     event: events.NewEvent
     size: int
     reply: rpc.Reply
+    at: int | None
+    test: bool
 
 
 class Committer:
@@ -34,14 +33,21 @@ class Committer:
         self._closed = False
 
     def submit(
-        self, source: str, key: str, headers: Iterable[tuple[str, str]], body: bytes, reply: rpc.Reply
+        self,
+        source: str,
+        key: str,
+        headers: Iterable[tuple[str, str]],
+        body: bytes,
+        reply: rpc.Reply,
+        at: int | None = None,
+        test: bool = False,
     ) -> None:
         """Queue a delivery. `reply` gets its receipt after the commit."""
         if self._closed:
             raise rpc.stopping()
         event, size = self._admission.event_of(source, key, headers, body)
         self._admission.reserve(size)
-        self._waiting.append(_Delivery(event, size, reply))
+        self._waiting.append(_Delivery(event, size, reply, at, test))
         self._wake.set()
 
     def close(self) -> None:
@@ -98,23 +104,25 @@ class Committer:
             stale = True
 
     async def _insert(self, batch: dict[str, _Delivery]) -> None:
-        routes = self._routes
+        routes, now = self._routes, self._db.now()
         for delivery in list(batch.values()):
             event = delivery.event
             if event.source in routes.deployments:
-                event.executions = [(new_id(), deployment) for deployment in routes.deployments[event.source]]
+                event.executions = routes.executions(event.source, now, delivery.at, delivery.test)
             else:
                 self._answer(batch, delivery, _unknown(event.source))
         if not batch:
             return
         new = [delivery.event for delivery in batch.values()]
-        stored = await events.insert_if_new(self._db, new, routes.revision, self._db.now())
-        started = {deployment for event in new if event.id in stored for _, deployment in event.executions}
-        if started:
-            self._bus.publish(bus.WORK, Notice(ready_queues=map(queue_of, started)))
+        stored = await events.insert_if_new(self._db, new, routes.revision, now)
+        announce(
+            self._bus, [execution for event in new if event.id in stored for execution in event.executions]
+        )
         for event in new:
             if event.id in stored:
-                receipt = DeliverResponse(event_id=event.id, execution_ids=[id for id, _ in event.executions])
+                receipt = DeliverResponse(
+                    event_id=event.id, execution_ids=[execution.id for execution in event.executions]
+                )
                 self._answer(batch, batch[event.id], receipt)
 
     async def _answer_known_keys(self, batch: dict[str, _Delivery]) -> None:

@@ -9,8 +9,9 @@ from headrace.v1 import events_pb2_grpc, intake_pb2_grpc
 from headrace_intake.admission import Admission
 from headrace_intake.committer import Committer
 from headrace_intake.grpc_api import EventApi, IntakeApi
-from headrace_intake.http_api import Hooks
+from headrace_intake.hooks import Hooks
 from headrace_intake.routes import Routes
+from headrace_intake.webhooks import Webhooks
 from headrace_runtime.bus import Bus
 from headrace_runtime.logs import Trouble
 from headrace_runtime.service import Service, wait_for
@@ -19,18 +20,24 @@ from headrace_store.database import Database
 
 
 class Intake(Service):
-    def __init__(self, settings: Settings, db: Database, bus: Bus) -> None:
+    def __init__(self, settings: Settings, db: Database, bus: Bus, scheduler_address: str) -> None:
         super().__init__()
         self._db = db
         admission = Admission(settings.body_limit)
-        self._committer = Committer(db, bus, Routes(db), admission)
+        routes = Routes(db)
+        self._committer = Committer(db, bus, routes, admission)
+        self._events = EventApi(db, bus, routes)
+        self._hooks = Hooks(scheduler_address, admission, settings.output_limit)
         self._api = IntakeApi(self._committer)
-        self._hooks = Hooks(self._committer, admission)
+        self._webhooks = Webhooks(self._committer, admission)
 
     def mount(self, server: grpc.aio.Server, app: web.Application) -> list[str]:
         intake_pb2_grpc.add_IntakeServiceServicer_to_server(self._api, server)
-        events_pb2_grpc.add_EventServiceServicer_to_server(EventApi(self._db), server)
-        app.router.add_post("/hooks/{source}", self._hooks.deliver)
+        events_pb2_grpc.add_EventServiceServicer_to_server(self._events, server)
+        app.router.add_post("/hooks/{source}", self._webhooks.deliver)
+        hook = "/{verb:resume|cancel}/{token}"
+        app.add_routes([web.get(hook, self._hooks.confirm), web.post(hook, self._hooks.call)])
+        app.on_cleanup.append(self._hooks.close)
         return ["headrace.v1.IntakeService", "headrace.v1.EventService"]
 
     def unready(self) -> str | None:

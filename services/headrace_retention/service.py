@@ -1,8 +1,8 @@
 """The retention service. Replicas skip each other's rows, so any number may run."""
 
 import time
-from datetime import timedelta
 
+from headrace.durations import microseconds
 from headrace.errors import Unavailable
 from headrace_runtime.logs import Trouble, log
 from headrace_runtime.service import Service, wait_for
@@ -37,10 +37,11 @@ class Retention(Service):
             await wait_for(self.stopping, min(interval, 1))
 
     async def collect(self) -> None:
-        ended_before = self._db.now() - self._settings.execution_retention // timedelta(microseconds=1)
+        ended_before = self._db.now() - microseconds(self._settings.execution_retention)
         total, count = 0, _BATCH
         while count == _BATCH and not self.stopping.is_set():
             count = await expiry.collect_executions(self._db, ended_before, _BATCH)
             total += count
+        await self._db.fetch(expiry.COLLECT_OPERATIONS, before=ended_before)
         if total:
             log.info("collected ended executions", count=total)

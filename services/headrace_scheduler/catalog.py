@@ -1,12 +1,19 @@
-"""This replica's copy of workflow versions, and of which of them live workers offer."""
+"""This replica's copy of switches, of workflow versions, and of which of them live workers offer."""
 
 import asyncio
 from collections import Counter
 
+from headrace.errors import NotFound
 from headrace_lifecycle.tree import Workflow
 from headrace_scheduler.definitions import tree_of
 from headrace_store import catalog
 from headrace_store.database import Connection, Database
+
+
+def no_such_deployment(name: str) -> NotFound:
+    return NotFound(
+        f"there is no deployment named {name!r:.200}; check the name, or start a worker that offers it"
+    )
 
 
 class Catalog:
@@ -22,13 +29,26 @@ class Catalog:
         """Each deployment's newest version that a live worker offers; with no worker, its newest."""
         self.workers: Counter[str] = Counter()
         """How many live workers offer each deployment."""
+        self.switched_off: set[str] = set()
 
-    async def tree(self, db: Connection, deployment: str, version: str) -> Workflow:
+    async def tree(self, db: Connection, deployment: str, version: str | None) -> Workflow:
+        """With no version, the current one."""
+        version = version or self.current.get(deployment)
+        if version is None:
+            # Another replica registered it a moment ago.
+            [(version,)] = await db.fetch(catalog.NEWEST_VERSION, deployment=deployment)
         if (deployment, version) not in self.trees:
             self.trees[deployment, version] = tree_of(
                 deployment, await self.definition(db, deployment, version)
             )
         return self.trees[deployment, version]
+
+    async def is_offered(self, db: Connection, deployment: str, step: str | None) -> bool:
+        """Whether a live worker offers this step, or with none the deployment."""
+        versions = {offers[deployment] for offers in self._offers.values() if deployment in offers}
+        return any(
+            [step is None or step in (await self.tree(db, deployment, version)).steps for version in versions]
+        )
 
     async def definition(self, db: Connection, deployment: str, version: str) -> bytes:
         [(definition,)] = await db.fetch(catalog.DEFINITION, deployment=deployment, version=version)
@@ -45,6 +65,7 @@ class Catalog:
             offers = {stream: self._offers[stream] for stream in live if stream in self._offers}
             offers |= await catalog.offers_of(db, [stream for stream in live if stream not in offers])
             if revision != self._revision:
+                self.switched_off = {name for (name,) in await db.fetch(catalog.SWITCHED_OFF)}
                 self._registered_at = {
                     (name, version): at for name, version, at in await db.fetch(catalog.VERSIONS)
                 }

@@ -5,14 +5,15 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import Any
 
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import Message
+
+from headrace.durations import microseconds, parse_duration, parse_timeout
 from headrace.errors import InvalidArgument
 from headrace.names import check_name
 from headrace.v1 import workflows_pb2 as pb
-from headrace.workflow import HEARTBEAT_TIMEOUT, Retry, check_heartbeat_timeout
+from headrace.workflow import Retry, StepOptions
 from headrace_lifecycle import tree
-
-_MICROSECOND = timedelta(microseconds=1)
-_BACKOFFS = {pb.BACKOFF_FIXED: "fixed", pb.BACKOFF_LINEAR: "linear", pb.BACKOFF_EXPONENTIAL: "exponential"}
 
 
 def version_of(definition: bytes) -> str:
@@ -20,10 +21,17 @@ def version_of(definition: bytes) -> str:
 
 
 def tree_of(deployment: str, definition: bytes) -> tree.Workflow:
+    workflow = pb.Workflow.FromString(definition)
     try:
-        return tree.Workflow(version_of(definition), _nodes(pb.Workflow.FromString(definition).nodes))
-    except (ValueError, OverflowError) as error:
+        timeout = parse_timeout(_given(workflow).get("timeout"), "timeout")
+        return tree.Workflow(version_of(definition), _nodes(workflow.nodes), _length(timeout))
+    except ValueError as error:
         raise InvalidArgument(f"workflow {deployment!r} cannot be registered: {error}") from None
+
+
+def length_of(duration: Duration, what: str) -> int:
+    """A duration from a message, checked, in microseconds."""
+    return microseconds(parse_duration(_timedelta(duration, what), what))
 
 
 def _nodes(nodes: Iterable[pb.Node]) -> list[tree.Node]:
@@ -42,25 +50,51 @@ def _node(node: pb.Node) -> tree.Node:
 
 
 def _step(step: pb.Step) -> tree.Step:
-    heartbeat_timeout = HEARTBEAT_TIMEOUT
-    if step.HasField("heartbeat_timeout"):
-        heartbeat_timeout = check_heartbeat_timeout(step.heartbeat_timeout.ToTimedelta())
-    return tree.Step(check_name(step.name, "step"), _retry(step.retry), heartbeat_timeout // _MICROSECOND)
-
-
-def _retry(policy: pb.RetryPolicy) -> tree.RetryPolicy:
-    # The SDK's Retry holds the defaults and the checks, for workers in every language.
-    given: dict[str, Any] = {
-        field.name: value.ToTimedelta() if field.message_type else value
-        for field, value in policy.ListFields()
-    }
-    if policy.backoff:
-        given["backoff"] = _BACKOFFS.get(policy.backoff, policy.backoff)
-    retry = Retry(**given)
-    return tree.RetryPolicy(
-        retry.attempts,
-        retry.delay // _MICROSECOND,
-        retry.backoff,
-        retry.max_delay // _MICROSECOND,
-        retry.jitter,
+    # The SDK's classes hold the defaults and the checks, for workers in every language.
+    given = _given(step)
+    name = check_name(given.pop("name", ""), "step")
+    given["retry"] = Retry(**_given(step.retry))
+    options = StepOptions(**given)
+    retry = options.retry
+    return tree.Step(
+        name,
+        tree.RetryPolicy(
+            retry.attempts,
+            microseconds(retry.delay),
+            retry.backoff,
+            microseconds(retry.max_delay),
+            retry.jitter,
+        ),
+        microseconds(options.heartbeat_timeout),
+        options.optional,
+        _length(options.timeout),
+        _length(options.queue_timeout),
+        _length(options.total_timeout),
+        options.on_timeout,
+        options.max_reruns,
     )
+
+
+def _given(message: Message) -> dict[str, Any]:
+    """The fields that are set, as the SDK takes them."""
+    given = {}
+    for field, value in message.ListFields():
+        if isinstance(value, Duration):
+            value = _timedelta(value, field.name)
+        elif field.enum_type and (known := field.enum_type.values_by_number.get(value)):
+            value = known.name.lower().removeprefix(f"{field.name}_")
+        given[field.name] = value
+    return given
+
+
+def _timedelta(duration: Duration, what: str) -> timedelta:
+    try:
+        return duration.ToTimedelta()
+    except (ValueError, OverflowError):
+        raise InvalidArgument(
+            f"{what} is {duration.seconds} seconds, which is no duration that Headrace takes"
+        ) from None
+
+
+def _length(duration: timedelta | None) -> int | None:
+    return None if duration is None else microseconds(duration)

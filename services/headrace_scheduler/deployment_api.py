@@ -1,36 +1,70 @@
 """DeploymentService."""
 
-from headrace.errors import NotFound
+import asyncio
+import time
+
+from headrace import wire
 from headrace.v1 import deployments_pb2 as pb
 from headrace.v1 import deployments_pb2_grpc, workflows_pb2
-from headrace_runtime import rpc
+from headrace.v1.notices_pb2 import Notice
+from headrace_runtime import bus, rpc
 from headrace_scheduler import filters
-from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.acts import actor_of
+from headrace_scheduler.agenda import Agenda
+from headrace_scheduler.catalog import Catalog, no_such_deployment
 from headrace_store import catalog as stored
+from headrace_store import transitions
 from headrace_store.database import Database, Row
 from headrace_store.events import timestamp
+from headrace_store.queues import switched_queues
 
 
 class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
-    def __init__(self, db: Database, catalog: Catalog) -> None:
-        self._db, self._catalog = db, catalog
+    def __init__(self, db: Database, notices: bus.Bus, catalog: Catalog, agenda: Agenda) -> None:
+        self._db, self._bus, self._catalog, self._agenda = db, notices, catalog, agenda
 
     @rpc.refusing
     async def GetDeployment(
         self, request: pb.GetDeploymentRequest, context: rpc.Context
     ) -> pb.GetDeploymentResponse:
-        for row in await self._all():
-            if row[0] == request.name:
-                return pb.GetDeploymentResponse(deployment=await self._view(row))
-        raise NotFound(
-            f"there is no deployment named {request.name!r:.200}; check the name, or start a worker that offers it"
+        return pb.GetDeploymentResponse(deployment=await self._get(request.name))
+
+    @rpc.refusing
+    async def SwitchDeployment(
+        self, request: pb.SwitchDeploymentRequest, context: rpc.Context
+    ) -> pb.SwitchDeploymentResponse:
+        name = (await self._get(request.name)).name
+        await stored.switch(self._db, name, request.on, actor_of(request.actor))
+        self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
+        deployment = await self._get(name)
+        return pb.SwitchDeploymentResponse(
+            deployment=deployment, still_holding=not await self._until_held(name)
         )
+
+    async def _until_held(self, name: str) -> bool:
+        """Wait for the queue of a deployment that is off to turn HELD, so that a discard finds all of it."""
+        queues, give_up = switched_queues(name), time.monotonic() + wire.WAIT_SECONDS
+        while name in self._catalog.switched_off and await self._db.fetch(transitions.ANY_JOB, queues=queues):
+            if time.monotonic() > give_up:
+                return False
+            self._agenda.look_for_work(queues)
+            await asyncio.sleep(0.01)
+        return True
+
+    async def _get(self, name: str) -> pb.Deployment:
+        for row in await self._all():
+            if row[0] == name:
+                return await self._view(row)
+        raise no_such_deployment(name)
 
     @rpc.refusing
     async def ListDeployments(
         self, request: pb.ListDeploymentsRequest, context: rpc.Context
     ) -> pb.ListDeploymentsResponse:
-        size, after = filters.page_size(request.page_size), filters.last_of(request.page_token) or ""
+        size, after = (
+            filters.page_size(request.page_size),
+            filters.last_of(request.page_token, str.isprintable) or "",
+        )
         rows = [row for row in await self._all() if row[0] > after]
         token = filters.token_of(rows[size - 1][0]) if len(rows) > size else None
         views = [await self._view(row) for row in rows[:size]]
@@ -43,7 +77,7 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
         return rows
 
     async def _view(self, row: Row) -> pb.Deployment:
-        name, source, created_at = row
+        name, source, created_at, switched_on, switched_by, switched_at = row
         version = self._catalog.current[name]
         return pb.Deployment(
             name=name,
@@ -54,4 +88,7 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
             ),
             workers=self._catalog.workers[name],
             created_at=timestamp(created_at),
+            switched_on=bool(switched_on),
+            switched_by=switched_by,
+            switched_at=timestamp(switched_at),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from headrace_lifecycle.standing import START
 from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.streams import WorkerStream
-from headrace_store.queues import parts_of
+from headrace_store.queues import parts_of, switched_queues
 
 _QUEUES_PER_COMMIT = 8
 
@@ -17,6 +17,7 @@ class Dispatch:
         self._offering: dict[str, list[WorkerStream]] = {}
         # Queues believed to have jobs, in the order of their turns.
         self._ready: dict[str, None] = {}
+        self._to_hold: dict[str, None] = {}
 
     def join(self, stream: WorkerStream) -> None:
         self.streams.append(stream)
@@ -31,10 +32,22 @@ class Dispatch:
 
     def mark_ready(self, queues: Iterable[str]) -> None:
         for queue in queues:
-            if self._offering.get(parts_of(queue)[0]):
+            deployment = parts_of(queue)[0]
+            if deployment in self._catalog.switched_off and queue in switched_queues(deployment):
+                self._to_hold[queue] = None
+            if self._offering.get(deployment):
                 self._ready[queue] = None
 
+    def next_to_hold(self) -> str | None:
+        """A start queue of a deployment that is off. Holding needs no worker."""
+        queue = next(iter(self._to_hold), None)
+        if queue is not None:
+            del self._to_hold[queue]
+        return queue
+
     def could_claim(self) -> bool:
+        if self._to_hold:
+            return True
         if not any(stream.free > 0 for stream in self.streams):
             return False
         return any(stream.free > 0 for queue in self._ready for stream in self._serving(queue))

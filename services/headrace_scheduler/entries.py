@@ -7,11 +7,13 @@ from msgspec import Struct
 
 from headrace.statuses import ExecutionStatus
 from headrace_lifecycle import Command, Decision, decide, standing
-from headrace_lifecycle.state import ClosedTask, StatusChange, Task
+from headrace_lifecycle.effects import Attached, ClosedTask, Detached, Effect, Logged, StatusChange
+from headrace_lifecycle.state import State, Task
 from headrace_scheduler.orders import Order
 from headrace_scheduler.records import Record, encode
 from headrace_scheduler.streams import WorkerStream
-from headrace_store.queues import queue_of
+from headrace_store import queues
+from headrace_store.database import Row
 from headrace_store.transitions import Changes
 
 
@@ -25,60 +27,46 @@ class Handout(Struct, gc=False):
     follows: str | None
 
 
-class Entry:
-    __slots__ = (
-        "closed",
-        "fired",
-        "fresh",
-        "handouts",
-        "history",
-        "orders",
-        "queues",
-        "record",
-        "revoked",
-        "state",
-        "taken",
-    )
-
-    def __init__(self, record: Record, fresh: bool) -> None:
-        self.record = record
-        self.fresh = fresh
-        """Read for this commit, and not from the cache."""
-        self.state = record.state
-        self.orders: list[Order] = []
-        self.closed: list[ClosedTask] = []
-        self.history: list[StatusChange] = []
-        self.revoked: list[str] = []
-        self.handouts: list[Handout] = []
-        self.taken: list[tuple[str, int, int]] = []
-        """Its job rows that were claimed."""
-        self.fired: list[str] = []
-        """Its timer rows that were claimed."""
-        self.queues: Sequence[str] = ()
-        """Where it has jobs once it is written."""
+class Entry(Struct, eq=False):
+    record: Record
+    state: State
+    fresh: bool
+    """Read for this commit, and not from the cache."""
+    orders: list[Order] = []
+    closed: list[ClosedTask] = []
+    history: list[StatusChange] = []
+    effects: list[Effect] = []
+    revoked: list[str] = []
+    handouts: list[Handout] = []
+    answers: list[Row] = []
+    taken: list[Row] = []
+    """Its job rows that were claimed."""
+    fired: list[str] = []
+    """Its timer rows that were claimed."""
+    jobs: Sequence[Row] = ()
+    """Its job rows once it is written."""
 
     def apply(self, command: Command, now: int) -> Decision:
-        assert self.record.workflow is not None
-        decision = decide(self.record.workflow, self.state, command, now)
+        record = self.record
+        decision = decide(record.workflow, self.state, command, now, record.switched_on)
         self.state = decision.state
         self.closed += decision.closed
         self.history += decision.history
+        self.effects += decision.effects
         self.revoked += decision.revoked
         return decision
 
     @property
     def changed(self) -> bool:
-        return bool(self.taken or self.fired) or self.state != self.record.state
+        return bool(self.taken or self.fired or self.answers) or self.state != self.record.state
 
     @property
     def result(self) -> bytes | None:
         """The execution's output, if this commit holds it."""
-        for closed in self.closed:
-            if (
-                closed.task.number == self.state.result_task
-                and self.state.status is ExecutionStatus.SUCCEEDED
-            ):
-                return closed.output
+        if self.state.status is ExecutionStatus.SUCCEEDED:
+            for closed in self.closed:
+                if closed.task.number == self.state.output_task:
+                    return closed.output
         return None
 
     def add_rows(self, changes: Changes) -> None:
@@ -86,32 +74,49 @@ class Entry:
         ended_at = None if state.reason is None else state.since
         changes.executions.append(
             (id, self.record.revision, state.status, state.reason, state.version, state.build,
-             state.failed_step, state.result_task, ended_at, encode(state))
+             state.failed_step, state.output_task, ended_at, encode(state))
         )  # fmt: skip
         for closed in self.closed:
-            task, claim = closed.task, closed.task.claim
+            task = closed.task
             changes.tasks.append(
-                (id, task.number, task.step, task.attempt, closed.status, claim and claim.worker,
-                 claim and claim.build, task.scheduled_at, task.started_at, closed.at,
-                 closed.error and encode(closed.error), closed.output)
+                (id, task.number, task.step, task.attempt, closed.status, task.worker, task.build,
+                 task.scheduled_at, task.started_at, closed.at, closed.error and encode(closed.error), closed.output)
             )  # fmt: skip
         for change in self.history:
             changes.history.append((id, change.number, change.status, change.at, change.cause, change.actor))
+        changes.answers += self.answers
+        if self.effects:
+            self._add_effects(changes)
         self._add_jobs(changes)
         self._add_timers(changes)
 
+    def _add_effects(self, changes: Changes) -> None:
+        id = self.record.id
+        for effect in self.effects:
+            match effect:
+                case Attached(number, payload):
+                    changes.added_attachments.append((id, number, payload.about, payload.data))
+                case Detached(number):
+                    changes.dropped_attachments.append((id, number))
+                case Logged(number, task, at, level, text):
+                    changes.log_lines.append(
+                        (id, number, task.step, task.number, task.attempt, at, level, text.encode())
+                    )
+
     def _add_jobs(self, changes: Changes) -> None:
-        had, has = standing.jobs(self.record.state), standing.jobs(self.state)
+        had = self._job_rows(self.record.state)
+        self.jobs = has = self._job_rows(self.state)
         if had or has or self.taken:
-            id, deployment = self.record.id, self.record.deployment
-            self.queues = [queue_of(deployment, step) for step, _, _ in has]
             before, after = {*had, *self.taken}, set(has)
-            changes.dropped_jobs += [
-                (id, queue_of(deployment, step), at, task) for step, at, task in before - after
-            ]
-            changes.added_jobs += [
-                (id, queue_of(deployment, step), at, task) for step, at, task in after - before
-            ]
+            changes.dropped_jobs += before - after
+            changes.added_jobs += after - before
+
+    def _job_rows(self, state: State) -> Sequence[Row]:
+        if not (jobs := standing.jobs(state)):
+            return ()
+        id, deployment = self.record.id, self.record.deployment
+        lane = queues.TEST if state.test_ttl is not None else queues.RELEASED if state.released else ""
+        return [(id, queues.queue_of(deployment, step, lane), at, task) for step, at, task in jobs]
 
     def _add_timers(self, changes: Changes) -> None:
         id, had, has = self.record.id, standing.timers(self.record.state), standing.timers(self.state)

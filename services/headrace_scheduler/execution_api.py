@@ -1,39 +1,101 @@
 """ExecutionService."""
 
-from collections.abc import Container
 from typing import Any
 
-from headrace import wire
+from headrace import values, wire
 from headrace.errors import NotFound
-from headrace.names import is_id
+from headrace.names import is_id, request_key
 from headrace.v1 import executions_pb2 as pb
 from headrace.v1 import executions_pb2_grpc
 from headrace_runtime import rpc
 from headrace_scheduler import filters
+from headrace_scheduler.acts import act_of
 from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.records import Reader
+from headrace_scheduler.steering import Answer, Request, Steering
 from headrace_scheduler.views import Viewer
 from headrace_scheduler.waiters import Waiters, no_such_execution
-from headrace_store import lookups
+from headrace_store import lookups, transitions
 from headrace_store.database import Database
+from headrace_store.events import timestamp
 
 
 class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     def __init__(
-        self, db: Database, catalog: Catalog, waiters: Waiters, running_here: Container[str]
+        self,
+        db: Database,
+        catalog: Catalog,
+        reader: Reader,
+        waiters: Waiters,
+        steering: Steering,
+        data_limit: int,
     ) -> None:
-        self._db, self._catalog, self._waiters, self._running_here = db, catalog, waiters, running_here
+        self._db, self._catalog, self._reader = db, catalog, reader
+        self._waiters, self._steering, self._data_limit = waiters, steering, data_limit
         self.streams = rpc.BatchedStreams(self._wait, pb.WaitExecutionStreamResponse)
+
+    async def _get(self, id: str, as_of: Answer | None = None) -> pb.Execution:
+        async with self._db.snapshot() as db:
+            rows = await db.fetch(lookups.SUMMARY, id=_checked(id))
+            if as_of is not None:
+                rows = [transitions.with_state(row, as_of.revision, as_of.state) for row in rows]
+            views = await Viewer(db, self._catalog, self._reader).executions(rows, details=True)
+        if not views:
+            raise no_such_execution(id)
+        return views[0]
 
     @rpc.refusing
     async def GetExecution(
         self, request: pb.GetExecutionRequest, context: rpc.Context
     ) -> pb.GetExecutionResponse:
+        return pb.GetExecutionResponse(execution=await self._get(request.id))
+
+    @rpc.refusing
+    async def ApplyAction(
+        self, request: pb.ApplyActionRequest, context: rpc.Context
+    ) -> pb.ApplyActionResponse:
+        id, size = _checked(request.id), len(request.action.data)
+        values.check_size(size, self._data_limit, "the data")
+        act = act_of(request.action, request.actor, self._db.now())
+        answer = await self._steering.ask(
+            Request(id, act, request_key(request.request_id), size, no_such_execution(id))
+        )
+        return pb.ApplyActionResponse(execution=await self._get(id, answer))
+
+    @rpc.refusing
+    async def ListLogLines(
+        self, request: pb.ListLogLinesRequest, context: rpc.Context
+    ) -> pb.ListLogLinesResponse:
+        id, size = _checked(request.execution_id), filters.page_size(request.page_size, 200)
+        after = int(filters.last_of(request.page_token, lambda text: 0 < int(text) < 1 << 62) or 0)
         async with self._db.snapshot() as db:
-            rows = await db.fetch(lookups.SUMMARY, id=_checked(request.id))
-            views = await Viewer(db, self._catalog).executions(rows, details=True)
-        if not views:
-            raise no_such_execution(request.id)
-        return pb.GetExecutionResponse(execution=views[0])
+            rows = await db.fetch(lookups.LOG_LINES, id=id, after=after, limit=size + 1)
+            if not rows and not await db.fetch(lookups.SUMMARY, id=id):
+                raise no_such_execution(id)
+        lines = [
+            pb.LogLine(
+                step=step, task=task, attempt=attempt, at=timestamp(at), level=level, text=line.decode()
+            )
+            for _, _, step, task, attempt, at, level, line in rows[:size]
+        ]
+        token = filters.token_of(str(rows[size - 1][1])) if len(rows) > size else None
+        return pb.ListLogLinesResponse(lines=lines, next_page_token=token)
+
+    @rpc.refusing
+    async def WatchExecution(self, request: pb.WatchExecutionRequest, context: rpc.Context) -> Any:  # type: ignore[override]
+        last = None
+        while True:
+            execution = await self._get(request.id)
+            wait = pb.WaitExecutionRequest(id=request.id, after_revision=execution.revision)
+            # A heartbeat raises the revision and changes nothing that shows.
+            if last is not None:
+                last.revision = execution.revision
+            if execution != last:
+                await context.write(pb.WatchExecutionResponse(execution=execution))
+            if execution.HasField("ended_at"):
+                return
+            last = execution
+            await rpc.answer(self._wait, wait)
 
     @rpc.refusing
     async def GetOutput(self, request: pb.GetOutputRequest, context: rpc.Context) -> pb.GetOutputResponse:
@@ -48,10 +110,12 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
         self, request: pb.ListExecutionsRequest, context: rpc.Context
     ) -> pb.ListExecutionsResponse:
         size, filter = filters.page_size(request.page_size), filters.filter_of(request.filter)
-        before_id = filters.last_of(request.page_token)
+        before_id = filters.last_of(request.page_token, is_id)
         async with self._db.snapshot() as db:
             rows = await lookups.page(db, filter, before_id, size + 1)
-            views = await Viewer(db, self._catalog).executions(rows[:size], details=request.details)
+            views = await Viewer(db, self._catalog, self._reader).executions(
+                rows[:size], details=request.details
+            )
         token = filters.token_of(views[-1].id) if len(rows) > size else None
         return pb.ListExecutionsResponse(executions=views, next_page_token=token)
 
@@ -66,7 +130,9 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     def _wait(self, request: pb.WaitExecutionRequest, reply: rpc.Reply) -> None:
         id = _checked(request.id)
         statuses = wire.STATUSES.words(request.statuses) if request.statuses else ()
-        self._waiters.add(id, statuses, reply, running_here=id in self._running_here)
+        self._waiters.add(
+            id, statuses, request.after_revision if request.HasField("after_revision") else None, reply
+        )
 
     @rpc.refusing
     async def WaitExecution(self, request: pb.WaitExecutionRequest, context: rpc.Context) -> Any:

@@ -1,42 +1,42 @@
 """A caller's filter and paging, checked and put in the store's terms."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from typing import Literal
+from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from headrace import wire
 from headrace.errors import InvalidArgument
-from headrace.names import check_name
+from headrace.names import check_name, is_id
 from headrace.statuses import TERMINAL, ExecutionStatus, Reason
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace_lifecycle.standing import workflow_status
+from headrace_runtime import rpc
 from headrace_store.lookups import Filter
 
 
-def filter_of(given: ExecutionFilter) -> Filter:
+def filter_of(given: ExecutionFilter, among: Collection[ExecutionStatus] | None = None) -> Filter:
+    """With `among`, it matches only those statuses."""
     if not given.build.isprintable():
         raise InvalidArgument(f"{given.build!r:.200} cannot be a build label")
     return Filter(
         deployment=check_name(given.deployment, "deployment") if given.deployment else None,
-        standings=_standings(given),
-        since=_time(given, "since"),
-        until=_time(given, "until"),
+        standings=_standings(given, among),
+        since=rpc.microseconds_of(given.since, "since") if given.HasField("since") else None,
+        until=rpc.microseconds_of(given.until, "until") if given.HasField("until") else None,
         key=given.key.encode() or None,
         failed_step=check_name(given.failed_step, "step") if given.failed_step else None,
         version=check_name(given.version, "version") if given.version else None,
         build=given.build or None,
+        ids=[id for id in given.ids if is_id(id)] if given.ids else None,
+        is_test=given.is_test if given.HasField("is_test") else None,
     )
 
 
-def _time(given: ExecutionFilter, field: Literal["since", "until"]) -> int | None:
-    try:
-        return getattr(given, field).ToMicroseconds() if given.HasField(field) else None
-    except ValueError:
-        raise InvalidArgument(f"{field} is not a valid timestamp; give one in the years 1 to 9999") from None
-
-
-def _standings(given: ExecutionFilter) -> list[tuple[str, list[str] | None]] | None:
+def _standings(
+    given: ExecutionFilter, among: Collection[ExecutionStatus] | None
+) -> list[tuple[str, list[str] | None]] | None:
     """The statuses, with their reasons, that satisfy all three lists of the filter."""
-    if not (given.statuses or given.reasons or given.workflow_statuses):
+    if not (among or given.statuses or given.reasons or given.workflow_statuses):
         return None
     reasons = wire.REASONS.words(given.reasons)
     words = wire.WORKFLOW_STATUSES.words(given.workflow_statuses)
@@ -48,24 +48,24 @@ def _standings(given: ExecutionFilter) -> list[tuple[str, list[str] | None]] | N
             for reason in possible
             if (not reasons or reason in reasons) and (not words or workflow_status(status, reason) in words)
         ]
-        if fitting:
+        if fitting and (among is None or status in among):
             standings.append((status, None if fitting == possible else [str(reason) for reason in fitting]))
     return standings
 
 
-def page_size(asked: int) -> int:
-    return min(asked or 100, 1000)
+def page_size(asked: int, most: int = 1000) -> int:
+    return min(asked or 100, most)
 
 
 def token_of(last: str) -> str:
     return urlsafe_b64encode(last.encode()).decode()
 
 
-def last_of(token: str) -> str | None:
-    """The id or name that the page before ended with."""
-    try:
-        return check_name(urlsafe_b64decode(token).decode(), "page") if token else None
-    except ValueError:
-        raise InvalidArgument(
-            "the page token is not one that a list returned; start from the first page"
-        ) from None
+def last_of(token: str, fits: Callable[[str], object]) -> str | None:
+    """The id, name or number that the page before ended with."""
+    if not token:
+        return None
+    with suppress(ValueError):
+        if fits(last := urlsafe_b64decode(token).decode()):
+            return last
+    raise InvalidArgument("the page token is not one that a list returned; start from the first page")

@@ -41,6 +41,10 @@ class Inbox:
             self._orders.appendleft(order)
             self._bytes += order.size
 
+    def clear(self) -> None:
+        self._orders.clear()
+        self._bytes = 0
+
     def take(self, count: int, room: int) -> list[Order]:
         taken: list[Order] = []
         while self._orders and len(taken) < count and room > 0:

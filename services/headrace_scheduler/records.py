@@ -5,22 +5,43 @@ import msgspec
 from headrace.statuses import ExecutionStatus
 from headrace_lifecycle.state import Failure, State
 from headrace_lifecycle.tree import Workflow
-from headrace_store.database import Row
+from headrace_scheduler.catalog import Catalog
+from headrace_store.database import Connection, Row
 
 encode = msgspec.msgpack.Encoder().encode
 decode_failure = msgspec.msgpack.Decoder(Failure).decode
 _decode_state = msgspec.msgpack.Decoder(State).decode
 
 
-class Record:
-    __slots__ = ("__weakref__", "deployment", "id", "revision", "slot_since", "state", "workflow")
+class Record(msgspec.Struct, weakref=True, eq=False):
+    id: str
+    deployment: str
+    revision: int
+    state: State
+    workflow: Workflow
+    """Until it starts, the version that it would take now."""
+    switched_on: bool
+    """Sure only if it was read in a transaction that reads switches."""
+    slot_since: int = 0
+    """When it last came from a queue to a worker."""
 
-    def __init__(self, row: Row) -> None:
+
+class Reader:
+    def __init__(self, catalog: Catalog, test_ttl: int) -> None:
+        self._catalog, self._test_ttl = catalog, test_ttl
+
+    async def record(self, db: Connection, row: Row) -> Record:
         """From a row that starts with the store's STATE_COLUMNS."""
-        self.id: str = row[0]
-        self.deployment: str = row[1]
-        self.revision: int = row[2]
-        self.state = State(ExecutionStatus(row[3]), row[4]) if row[5] is None else _decode_state(row[5])
-        self.workflow: Workflow | None = None
-        self.slot_since = 0
-        """When it last came from a queue to a worker."""
+        id, deployment, revision, first_status, created_at, start_at, stored, switched_on = row[:8]
+        state = (
+            self._first_state(first_status, created_at, start_at) if stored is None else _decode_state(stored)
+        )
+        workflow = await self._catalog.tree(db, deployment, state.version)
+        return Record(id, deployment, revision, state, workflow, bool(switched_on))
+
+    def _first_state(self, first_status: str, created_at: int, start_at: int | None) -> State:
+        status = ExecutionStatus(first_status)
+        test_ttl = self._test_ttl if status is ExecutionStatus.DRAFT else None
+        return State(
+            status, created_at, start_at=start_at, held=status is ExecutionStatus.HELD, test_ttl=test_ttl
+        )

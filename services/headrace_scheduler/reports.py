@@ -1,46 +1,80 @@
-"""What a worker says, as orders for the engine. Nothing in it is trusted."""
+"""What a worker says, as orders for the scheduler. Nothing in it is trusted."""
 
 from headrace import values
+from headrace.context import LOG_LINE_LENGTH, PAUSE_EXPIRY
+from headrace.durations import microseconds
 from headrace.errors import InvalidArgument
 from headrace.names import is_id
-from headrace.v1 import errors_pb2, workers_pb2
+from headrace.v1 import errors_pb2
+from headrace.v1 import workers_pb2 as pb
 from headrace_lifecycle import Command
 from headrace_lifecycle.claims import HandBack, Heartbeat
-from headrace_lifecycle.reports import Complete, Fail
+from headrace_lifecycle.logs import Log
+from headrace_lifecycle.pauses import Suspend
+from headrace_lifecycle.reports import CancelByStep, Complete, Exit, Fail, Rerun
 from headrace_lifecycle.state import Failure
+from headrace_scheduler.acts import recordable
+from headrace_scheduler.definitions import length_of
 from headrace_scheduler.orders import Order
 from headrace_scheduler.streams import WorkerStream, execution_of
+
+_LEVELS = ("DEBUG", "WARNING", "ERROR")
 
 
 def order_of_heartbeat(stream: WorkerStream, token: str) -> Order:
     return Order(_execution_of(token), Heartbeat(token), stream)
 
 
-def order_of_report(stream: WorkerStream, report: workers_pb2.Report, output_limit: int) -> Order:
-    token, size = report.token, 0
-    command: Command
-    match report.WhichOneof("result"):
-        case "output":
-            output = report.output
-            command, size = _completion(token, output, output_limit), len(output)
-        case "error":
-            command, size = Fail(token, _failure(report.error)), report.ByteSize()
-        case "terminal_error":
-            command, size = Fail(token, _failure(report.terminal_error), terminal=True), report.ByteSize()
-        case "handed_back":
-            command = HandBack(token)
-        case _:
-            raise InvalidArgument(f"the report for token {token!r:.200} has no result")
-    return Order(_execution_of(token), command, stream, token, report.keeps_inputs, size)
+def order_of_log(stream: WorkerStream, entry: pb.LogEntry) -> Order:
+    level, text = (
+        entry.level if entry.level in _LEVELS else "INFO",
+        values.clipped(entry.text, LOG_LINE_LENGTH),
+    )
+    return Order(
+        _execution_of(entry.token), Log(entry.token, entry.number, level, text), stream, size=len(text)
+    )
 
 
-def _completion(token: str, output: bytes, limit: int) -> Command:
+def order_of_report(stream: WorkerStream, report: pb.Report, output_limit: int) -> Order:
+    token, result = report.token, report.WhichOneof("result")
+    if result is None:
+        raise InvalidArgument(f"the report for token {token!r:.200} has no result")
     try:
-        values.check_output_size(output, limit)
-        values.decode(output, "the step's output")
+        command = _command(token, result, report, output_limit)
     except InvalidArgument as error:
-        return Fail(token, Failure(type(error).__name__, str(error)), terminal=True)
-    return Complete(token, output)
+        # Another attempt would repeat the step's effects and end the same way.
+        command = Fail(token, Failure(type(error).__name__, str(error)), terminal=True)
+    return Order(_execution_of(token), command, stream, token, report.keeps_inputs, report.ByteSize())
+
+
+def _command(token: str, result: str, report: pb.Report, limit: int) -> Command:
+    match result:
+        case "output":
+            delay = length_of(report.delay, "the delay") if report.HasField("delay") else 0
+            return Complete(token, _json(report.output, limit, "the step's output"), delay)
+        case "error" | "terminal_error":
+            return Fail(token, _failure(getattr(report, result)), terminal=result == "terminal_error")
+        case "rerun":
+            rerun = report.rerun
+            state = _json(rerun.state, limit, "the step's state") if rerun.HasField("state") else None
+            return Rerun(token, length_of(rerun.delay, "the time until the rerun"), state)
+        case "pause":
+            pause = report.pause
+            given = length_of(pause.expires_in, "expires_in") if pause.HasField("expires_in") else None
+            return Suspend(
+                token, microseconds(PAUSE_EXPIRY) if given is None else given, pause.resume_on_expiry
+            )
+        case "exit":
+            return Exit(token, _json(report.exit, limit, "the step's output"))
+        case "cancel":
+            return CancelByStep(token, recordable(report.cancel))
+    return HandBack(token)
+
+
+def _json(data: bytes, limit: int, what: str) -> bytes:
+    values.check_size(len(data), limit, what)
+    values.decode(data, what)
+    return data
 
 
 def _failure(error: errors_pb2.Failure) -> Failure:

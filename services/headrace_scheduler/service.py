@@ -5,21 +5,35 @@ import asyncio
 import grpc
 from aiohttp import web
 
+from headrace.durations import microseconds
 from headrace.errors import Unavailable
-from headrace.v1 import deployments_pb2_grpc, executions_pb2_grpc, workers_pb2_grpc
+from headrace.v1 import (
+    deployments_pb2_grpc,
+    executions_pb2_grpc,
+    hooks_pb2_grpc,
+    operations_pb2_grpc,
+    workers_pb2_grpc,
+)
 from headrace.v1.notices_pb2 import Notice
 from headrace_runtime import bus
 from headrace_runtime.logs import Trouble
 from headrace_runtime.service import Service, wait_for
 from headrace_runtime.settings import Settings
+from headrace_scheduler.aftermath import Aftermath
+from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.claiming import Claiming
 from headrace_scheduler.deployment_api import DeploymentApi
 from headrace_scheduler.dispatch import Dispatch
-from headrace_scheduler.engine import Engine
 from headrace_scheduler.execution_api import ExecutionApi
+from headrace_scheduler.hook_api import HookApi
+from headrace_scheduler.obeying import Obeying
+from headrace_scheduler.operating import Operating
+from headrace_scheduler.operation_api import OperationApi
+from headrace_scheduler.records import Reader
+from headrace_scheduler.steering import Steering
 from headrace_scheduler.waiters import Waiters
-from headrace_scheduler.worker_api import LIVE_FOR, WorkerApi
-from headrace_store import catalog as stored
+from headrace_scheduler.worker_api import WorkerApi
 from headrace_store.database import Database
 
 
@@ -27,56 +41,93 @@ class Scheduler(Service):
     def __init__(self, settings: Settings, db: Database, notices: bus.Bus) -> None:
         super().__init__()
         self._db, self._bus = db, notices
-        self._catalog = Catalog(db)
-        self._dispatch = Dispatch(self._catalog)
-        self._waiters = Waiters(db)
-        self._engine = Engine(db, notices, self._catalog, self._dispatch, self._waiters)
-        self._workers = WorkerApi(
-            db, notices, self._catalog, self._dispatch, self._engine, settings.output_limit
-        )
-        self._executions = ExecutionApi(db, self._catalog, self._waiters, self._engine.cache)
+        limit = settings.output_limit
+        self._catalog = catalog = Catalog(db)
+        self._agenda = agenda = Agenda(db, Dispatch(catalog))
+        self._waiters = Waiters(db, running_here=agenda.cache)
+        self._aftermath = aftermath = Aftermath(notices, agenda, self._waiters, settings.public_url)
+        reader = Reader(catalog, microseconds(settings.test_run_ttl))
+
+        self._obeying = Obeying(db, reader, agenda, aftermath)
+        self._operating = Operating(db, reader, aftermath)
+        steering = Steering(db, reader, aftermath)
+        self._loops = (self._obeying, Claiming(db, reader, agenda, aftermath), steering, self._operating)
+
+        self._workers = WorkerApi(db, notices, catalog, agenda, limit)
+        self._executions = ExecutionApi(db, catalog, reader, self._waiters, steering, limit)
+        self._deployments = DeploymentApi(db, notices, catalog, agenda)
+        self._operations = OperationApi(db, self._operating, limit)
+        self._hooks = HookApi(db, steering, limit)
         self._poll_now = asyncio.Event()
-        self._renewed_at = 0
         notices.subscribe(bus.WORK, self._hear)
         notices.subscribe(bus.CATALOG, lambda _: self._poll_now.set())
 
     def mount(self, server: grpc.aio.Server, app: web.Application) -> list[str]:
         executions_pb2_grpc.add_ExecutionServiceServicer_to_server(self._executions, server)
-        deployments_pb2_grpc.add_DeploymentServiceServicer_to_server(
-            DeploymentApi(self._db, self._catalog), server
-        )
+        deployments_pb2_grpc.add_DeploymentServiceServicer_to_server(self._deployments, server)
+        operations_pb2_grpc.add_OperationServiceServicer_to_server(self._operations, server)
+        hooks_pb2_grpc.add_HookServiceServicer_to_server(self._hooks, server)
         workers_pb2_grpc.add_WorkerServiceServicer_to_server(self._workers, server)
-        return [f"headrace.v1.{name}Service" for name in ("Execution", "Deployment", "Worker")]
+        return [
+            f"headrace.v1.{name}Service"
+            for name in ("Execution", "Deployment", "Operation", "Hook", "Worker")
+        ]
 
     def unready(self) -> str | None:
         return self._db.outage
 
+    @property
+    def idle(self) -> bool:
+        """Since the last poll, it has nothing to do until a worker speaks or time passes."""
+        return (
+            self._agenda.empty
+            and not self._aftermath.commits_open
+            and self._operating.due_at > self._db.now()
+        )
+
+    @property
+    def next_due(self) -> int:
+        """When a timer or an operation next needs it, as far as it knows."""
+        return min(self._agenda.alarm.at, self._operating.due_at)
+
+    @property
+    def tokens_out(self) -> set[str]:
+        """The tasks that its workers have."""
+        return {token for stream in self._agenda.dispatch.streams for token in stream.held}
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            committing = group.create_task(self._engine.run())
+            loops = [group.create_task(loop.run()) for loop in self._loops]
             group.create_task(self._waiters.run())
-            polling = group.create_task(self._keep_polling())
+            group.create_task(self._keep_polling())
             await self.stopping.wait()
             self._poll_now.set()
-            self._workers.closed = True
-            for stream in self._dispatch.streams:
-                stream.draining = True
-            self._engine.close()
-            await committing
+            self._workers.close()
+            for loop in self._loops:
+                loop.close()
+            await asyncio.wait(loops)
             await self._workers.finish()
             # Ending the streams hands back what was never sent.
-            await self._engine.run()
+            await self._obeying.run()
             self._waiters.close()
             self._executions.streams.close()
-            await polling
+
+    async def poll(self) -> None:
+        """Look at the database for all that a notice may have failed to tell."""
+        await self._workers.renew()
+        await self._catalog.refresh()
+        await self._agenda.poll()
+        await self._operating.poll()
 
     def _hear(self, notice: Notice) -> None:
-        changed = notice.changed_executions
+        agenda, changed = self._agenda, notice.changed_executions
         for execution_id in changed:
-            self._engine.cache.pop(execution_id, None)
+            agenda.cache.pop(execution_id, None)
         self._waiters.read_again(changed)
-        self._engine.revoke(notice.revoked_tokens)
-        self._engine.look_for_work(notice.ready_queues)
+        agenda.revoke(notice.revoked_tokens)
+        agenda.look_for_work(notice.ready_queues)
+        if notice.HasField("timer_at"):
+            agenda.ring_by(notice.timer_at)
 
     async def _keep_polling(self) -> None:
         trouble = Trouble("the database is back")
@@ -85,20 +136,11 @@ class Scheduler(Service):
             await self._db.ping()
             try:
                 if not self._db.outage:
-                    await self._poll()
+                    await self.poll()
                 trouble.set(self._db.outage)
             except Unavailable as error:
                 trouble.set(str(error))
             if trouble.current:
-                self._engine.note_outage()
+                self._agenda.alarm.note_outage()
             self._waiters.read_again()
             await wait_for(self._poll_now, self._bus.poll_interval)
-
-    async def _poll(self) -> None:
-        now = self._db.now()
-        if self._dispatch.streams and abs(now - self._renewed_at) > LIVE_FOR // 4:
-            streams = [stream.id for stream in self._dispatch.streams]
-            await self._db.fetch(stored.RENEW_STREAMS, streams=streams, until=now + LIVE_FOR)
-            self._renewed_at = now
-        await self._catalog.refresh()
-        await self._engine.poll()

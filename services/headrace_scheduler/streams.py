@@ -64,7 +64,7 @@ class WorkerStream:
         """Whether the worker has held this task for a whole lease without saying anything at all."""
         record = self.held.get(token)
         task = record.state.claimed(token) if record else None
-        if not (record and record.workflow and task and task.claim):
+        if not (record and task and task.claim):
             return False
         return (
             now - max(self.heard_at, task.claim.since) >= record.workflow.steps[task.step].heartbeat_timeout
@@ -85,10 +85,7 @@ class WorkerStream:
         """The next message to send, if there is one."""
         if not (self.unsent or self._acknowledged or self._revoked):
             return None
-        tasks, room = [], wire.MESSAGE_BYTES
-        while self.unsent and room > 0:
-            tasks.append(self.unsent.popleft())
-            room -= tasks[-1].ByteSize()
+        tasks = wire.take_message(self.unsent)
         if self.unsent:
             # An acknowledgement must not overtake the task that follows from it.
             return pb.WorkResponse(tasks=tasks)

@@ -5,7 +5,7 @@ This replica's own commits answer them directly. For the rest, a notice or a pol
 
 import asyncio
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from itertools import islice
 
 from msgspec import Struct
@@ -32,19 +32,23 @@ class _Waiter(Struct, gc=False):
     statuses: Collection[ExecutionStatus]
     reply: rpc.Reply
     until: float
+    after_revision: int | None
 
 
 class Waiters:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, running_here: Container[str]) -> None:
+        self._db, self._running_here = db, running_here
         self._waiting: dict[str, list[_Waiter]] = {}
         self._count = 0
         self._unread: set[str] = set()
         self._wake = asyncio.Event()
         self._closed = False
 
+    def __contains__(self, id: str) -> bool:
+        return id in self._waiting
+
     def add(
-        self, id: str, statuses: Collection[ExecutionStatus], reply: rpc.Reply, *, running_here: bool
+        self, id: str, statuses: Collection[ExecutionStatus], after_revision: int | None, reply: rpc.Reply
     ) -> None:
         if self._closed:
             raise rpc.stopping()
@@ -52,13 +56,13 @@ class Waiters:
             raise Overloaded(f"the scheduler already has {_MOST:,} callers waiting; try again shortly")
         self._count += 1
         self._waiting.setdefault(id, []).append(
-            _Waiter(statuses, reply, time.monotonic() + wire.WAIT_SECONDS)
+            _Waiter(statuses, reply, time.monotonic() + wire.WAIT_SECONDS, after_revision)
         )
-        if statuses or not running_here:
+        if statuses or after_revision is not None or id not in self._running_here:
             self._unread.add(id)
             self._wake.set()
 
-    def tell(self, id: str, status: ExecutionStatus, output: bytes | None) -> None:
+    def tell(self, id: str, status: ExecutionStatus, revision: int, output: bytes | None) -> None:
         """Answer those whom this status satisfies, and those who have waited their time."""
         if id not in self._waiting:
             return
@@ -68,7 +72,8 @@ class Waiters:
         now, ended = time.monotonic(), status in TERMINAL
         staying = []
         for waiter in self._waiting.pop(id):
-            if ended or status in waiter.statuses or now >= waiter.until:
+            changed = waiter.after_revision is not None and revision > waiter.after_revision
+            if ended or changed or status in waiter.statuses or now >= waiter.until:
                 self._count -= 1
                 waiter.reply(WaitExecutionResponse(status=wire.STATUSES.number[status], output=output))
             else:
@@ -112,10 +117,12 @@ class Waiters:
             if id not in found:
                 self._refuse(id, no_such_execution(id))
                 continue
-            _, status, task, output = found[id]
+            _, status, revision, task, output = found[id]
             if status == ExecutionStatus.SUCCEEDED and output is None and id in self._waiting:
                 output = await lookups.output(self._db, id, task or 0) or b"null"
-            self.tell(id, ExecutionStatus(status), output)
+            self.tell(
+                id, ExecutionStatus(status), revision, output if status == ExecutionStatus.SUCCEEDED else None
+            )
 
     def _refuse(self, id: str, error: HeadraceError) -> None:
         for waiter in self._waiting.pop(id, ()):

@@ -15,10 +15,9 @@ from headrace_lifecycle.reconnects import Reconcile
 from headrace_runtime import bus, rpc
 from headrace_runtime.logs import log
 from headrace_scheduler import reports
+from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.definitions import tree_of
-from headrace_scheduler.dispatch import Dispatch
-from headrace_scheduler.engine import Engine
 from headrace_scheduler.orders import Order
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import catalog as stored
@@ -26,29 +25,19 @@ from headrace_store import lookups, transitions
 from headrace_store.database import Database
 
 # How long a worker counts as live after its scheduler last vouched for it, in microseconds.
-LIVE_FOR = 10_000_000
+_LIVE_FOR = 10_000_000
 
 
 class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
     def __init__(
-        self,
-        db: Database,
-        notices: bus.Bus,
-        catalog: Catalog,
-        dispatch: Dispatch,
-        engine: Engine,
-        output_limit: int,
+        self, db: Database, notices: bus.Bus, catalog: Catalog, agenda: Agenda, output_limit: int
     ) -> None:
-        self._db, self._bus, self._catalog, self._dispatch, self._engine = (
-            db,
-            notices,
-            catalog,
-            dispatch,
-            engine,
-        )
+        self._db, self._bus, self._catalog, self._agenda = db, notices, catalog, agenda
+        self._dispatch = agenda.dispatch
         self._output_limit = output_limit
         self._farewells: set[asyncio.Task[None]] = set()
-        self.closed = False
+        self._renewed_at = 0
+        self._closed = False
 
     @rpc.refusing
     async def Work(self, request_iterator: Any, context: rpc.Context) -> Any:  # type: ignore[override]
@@ -75,10 +64,28 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         id, data = request.execution_id, None
         if is_id(id):
             async with self._db.snapshot() as db:
-                data = await (lookups.output(db, id, request.task) if request.task else lookups.body(db, id))
+                if request.attachment:
+                    data = await lookups.attachment(db, id, request.attachment)
+                else:
+                    data = await (
+                        lookups.output(db, id, request.task) if request.task else lookups.body(db, id)
+                    )
         if data is None:
-            raise NotFound(f"execution {id!r:.200} has no input {request.task}")
+            raise NotFound(f"execution {id!r:.200} has no such input")
         return pb.GetInputResponse(data=data)
+
+    async def renew(self) -> None:
+        """Vouch for the connected workers, if it is time to."""
+        now, streams = self._db.now(), [stream.id for stream in self._dispatch.streams]
+        if streams and abs(now - self._renewed_at) > _LIVE_FOR // 4:
+            await self._db.fetch(stored.RENEW_STREAMS, streams=streams, until=now + _LIVE_FOR)
+            self._renewed_at = now
+
+    def close(self) -> None:
+        """Welcome no more workers, and give out no more tasks."""
+        self._closed = True
+        for stream in self._dispatch.streams:
+            stream.draining = True
 
     async def finish(self) -> None:
         """End every stream, and wait until the database knows."""
@@ -89,7 +96,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
     async def _welcome(self, hello: pb.Hello) -> WorkerStream:
         stream, offers = _read_hello(hello)
         db = self._db
-        if self.closed:
+        if self._closed:
             raise rpc.stopping()
         for old in list(self._dispatch.streams):
             if old.worker == stream.worker:
@@ -97,32 +104,37 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                     old, InvalidState(f"another worker has connected under the name {old.worker!r}")
                 )
         await stored.register(
-            db, stream.worker, stream.id, db.now() + LIVE_FOR, offers, rebind=not hello.reconnecting
+            db, stream.worker, stream.id, db.now() + _LIVE_FOR, offers, rebind=not hello.reconnecting
         )
         self._catalog.trees |= {(name, tree.version): tree for name, tree in stream.offers.items()}
         await self._catalog.refresh()
         self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
         for (execution_id,) in await db.fetch(transitions.LEASED_TO_WORKER, worker=stream.worker):
-            self._engine.submit(Order(execution_id, Reconcile(stream.worker, stream, not hello.reconnecting)))
+            self._agenda.submit(Order(execution_id, Reconcile(stream.worker, stream, not hello.reconnecting)))
         queues = await db.fetch(transitions.QUEUES_WITH_JOBS)
-        if self.closed:
+        if self._closed:
             raise rpc.stopping()
         self._dispatch.join(stream)
-        self._engine.look_for_work(queue for (queue,) in queues)
+        self._agenda.look_for_work(queue for (queue,) in queues)
         log.info("a worker connected", worker=stream.worker, deployments=len(offers))
         return stream
 
     async def _receive(self, stream: WorkerStream, message: Any, context: rpc.Context) -> None:
-        engine = self._engine
+        agenda = self._agenda
         try:
             while message is not grpc.aio.EOF:
                 stream.heard_at = self._db.now()
-                stream.draining |= message.draining
+                if message.draining and not stream.draining:
+                    stream.draining = True
+                    # It starts nothing more, so its version must not stay the current one.
+                    self._withdraw(stream)
+                for entry in message.logs:
+                    agenda.submit(reports.order_of_log(stream, entry))
                 for token in message.heartbeats:
-                    engine.submit(reports.order_of_heartbeat(stream, token))
+                    agenda.submit(reports.order_of_heartbeat(stream, token))
                 for report in message.reports:
-                    engine.submit(reports.order_of_report(stream, report, self._output_limit))
-                while engine.inbox.full:
+                    agenda.submit(reports.order_of_report(stream, report, self._output_limit))
+                while agenda.inbox.full:
                     await asyncio.sleep(0.01)
                 message = await context.read()
             stream.end(Unavailable("the worker closed its stream"))
@@ -137,9 +149,12 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         stream.end(why or Unavailable("the worker's stream broke"))
         self._dispatch.leave(stream)
         while stream.unsent:
-            self._engine.hand_back(stream.unsent.popleft().token)
+            self._agenda.hand_back(stream.unsent.popleft().token)
         stream.held.clear()
         log.info("a worker left", worker=stream.worker)
+        self._withdraw(stream)
+
+    def _withdraw(self, stream: WorkerStream) -> None:
         farewell = asyncio.create_task(self._forget(stream))
         self._farewells.add(farewell)
         farewell.add_done_callback(self._farewells.discard)
@@ -150,7 +165,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             await self._db.fetch(stored.DROP_STREAM, stream=stream.id)
             self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
             await self._catalog.refresh()
-            self._engine.look_for_work()
+            self._agenda.look_for_work()
 
 
 def _read_hello(hello: pb.Hello) -> tuple[WorkerStream, list[stored.Offer]]:

@@ -7,8 +7,9 @@ from concurrent.futures import Executor
 from typing import Any
 
 from headrace import values
-from headrace.context import Context
+from headrace.context import UNCHANGED, Cancel, Context, Exit, Pause, Rerun, Stop
 from headrace.errors import InvalidArgument, TerminalError
+from headrace.v1 import workers_pb2 as pb
 from headrace.v1.errors_pb2 import Failure
 from headrace.v1.workers_pb2 import Report
 from headrace.workflow import StepDefinition
@@ -17,6 +18,7 @@ from headrace.workflow import StepDefinition
 async def attempt(
     token: str, step: StepDefinition, context: Context, threads: Executor, output_limit: int
 ) -> Report:
+    stop = value = None
     try:
         if step.is_async:
             value = await step.function(context)
@@ -27,20 +29,51 @@ async def attempt(
             # A plain wrapper around an async function.
             if inspect.isawaitable(value):
                 value = await value
-    except TerminalError as error:
-        return Report(token=token, terminal_error=failure_of(error))
-    except BaseException as error:
+    except BaseException as raised:
         # Even sys.exit() fails only the step. If the task was revoked, this report is dropped.
-        return Report(token=token, error=failure_of(error))
+        stop = _alone(raised)
+        if isinstance(stop, TerminalError):
+            return Report(token=token, terminal_error=failure_of(stop))
+        if not isinstance(stop, Stop):
+            return Report(token=token, error=failure_of(raised))
     try:
-        output = values.encode(value, f"the output of step {step.name}")
-        values.check_output_size(output, output_limit)
+        if stop is not None:
+            return _report_of_stop(token, step, stop, output_limit)
+        output = _encoded(value, f"the output of step {step.name}", output_limit)
+        return Report(token=token, output=output, delay=context.asked_delay, keeps_inputs=True)
     except InvalidArgument as error:
         # Another attempt would repeat the step's effects and end the same way.
         return Report(token=token, terminal_error=_failure(type(error).__name__, str(error), ""))
     except Exception as error:
         return Report(token=token, terminal_error=failure_of(error))
-    return Report(token=token, output=output, keeps_inputs=True)
+
+
+def _alone(raised: BaseException) -> BaseException:
+    """A task group wraps what its tasks raise, even a single thing."""
+    while isinstance(raised, BaseExceptionGroup) and len(raised.exceptions) == 1:
+        raised = raised.exceptions[0]
+    return raised
+
+
+def _report_of_stop(token: str, step: StepDefinition, stop: BaseException, limit: int) -> Report:
+    match stop:
+        case Rerun(delay, state):
+            data = None if state is UNCHANGED else _encoded(state, f"the state of step {step.name}", limit)
+            return Report(token=token, rerun=pb.Rerun(delay=delay, state=data))
+        case Pause(expires_in, resume_on_expiry):
+            return Report(
+                token=token, pause=pb.Pause(expires_in=expires_in, resume_on_expiry=resume_on_expiry)
+            )
+        case Exit(output):
+            return Report(token=token, exit=_encoded(output, f"the output of step {step.name}", limit))
+    assert isinstance(stop, Cancel)
+    return Report(token=token, cancel=values.clipped(values.encodable(stop.reason), 1000))
+
+
+def _encoded(value: object, what: str, limit: int) -> bytes:
+    data = values.encode(value, what)
+    values.check_size(len(data), limit, what)
+    return data
 
 
 def _call(step: StepDefinition, context: Context) -> tuple[Any, BaseException | None]:

@@ -4,9 +4,11 @@ import asyncio
 import math
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
+from itertools import count
 
 from headrace import wire
-from headrace.context import Context, Outputs
+from headrace.context import LOG_LINES, Log
 from headrace.errors import HeadraceError
 from headrace.v1 import workers_pb2 as pb
 from headrace.workflow import Workflow
@@ -17,27 +19,37 @@ from headrace_worker.runner import Job, Runner
 
 
 class _Held:
-    __slots__ = ("beat_at", "beat_every", "fetching", "inputs", "report", "task")
+    __slots__ = ("beat_at", "beat_every", "fetching", "inputs", "line_count", "lines", "report", "task")
 
     def __init__(self, task: pb.Task, inputs: Inputs | None, now: float) -> None:
         self.task, self.inputs = task, inputs
         self.beat_every = task.lease_ms / 3000
         self.beat_at = now + self.beat_every
         self.report: pb.Report | None = None
+        self.line_count = count()
+        self.lines: list[pb.LogEntry] = []
+        """Kept until the end, to be sent again on a new stream."""
         self.fetching: asyncio.Task[None] | None = None
 
 
 class Holdings:
-    def __init__(self, workflows: Sequence[Workflow], concurrency: int, fetch: Fetch) -> None:
+    def __init__(
+        self,
+        workflows: Sequence[Workflow],
+        concurrency: int,
+        fetch: Fetch,
+        steps_loop: asyncio.AbstractEventLoop | None,
+    ) -> None:
         self._steps = {workflow.name: workflow.steps for workflow in workflows}
         self._fetch, self._budget = fetch, Budget()
         self._loop = asyncio.get_running_loop()
-        self._runner = Runner(concurrency, self._finished)
+        self._runner = Runner(concurrency, self._finished, steps_loop)
         self.held: dict[str, _Held] = {}
         self.draining = False
         self.to_send = asyncio.Event()
         self._output_limit = 0
         self._reports: deque[pb.Report] = deque()
+        self._lines: deque[pb.LogEntry] = deque()
         self._heartbeats: list[str] = []
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = math.inf
@@ -62,19 +74,19 @@ class Holdings:
     def say_all_again(self) -> None:
         """A new stream has heard none of it."""
         self._reports = deque(held.report for held in self.held.values() if held.report is not None)
+        self._lines = deque(line for held in self.held.values() for line in held.lines)
         self._heartbeats = [token for token, held in self.held.items() if held.report is None]
         self.to_send.set()
 
     def take(self) -> pb.WorkRequest | None:
         """The next message to send, if there is one."""
-        if not (self._reports or self._heartbeats):
+        if not (self._reports or self._heartbeats or self._lines):
             return None
-        reports, room = [], wire.MESSAGE_BYTES
-        while self._reports and room > 0:
-            reports.append(self._reports.popleft())
-            room -= reports[-1].ByteSize()
+        # A report closes its task, so it must not overtake the task's lines.
+        lines = wire.take_message(self._lines)
+        reports = () if self._lines else wire.take_message(self._reports)
         heartbeats, self._heartbeats = self._heartbeats, []
-        return pb.WorkRequest(reports=reports, heartbeats=heartbeats, draining=self.draining)
+        return pb.WorkRequest(reports=reports, heartbeats=heartbeats, logs=lines, draining=self.draining)
 
     def receive(self, message: pb.WorkResponse) -> None:
         if message.HasField("welcome"):
@@ -86,7 +98,7 @@ class Holdings:
             self._drop(token)
         for token in message.revoked:
             if (held := self._drop(token)) and held.report is None:
-                log.warning("a task was taken away", execution_id=held.task.execution_id, step=held.task.step)
+                log.info("a task was taken away", execution_id=held.task.execution_id, step=held.task.step)
                 self._runner.stop(token)
 
     def _accept(self, task: pb.Task, now: float) -> Job | None:
@@ -112,7 +124,7 @@ class Holdings:
 
     async def _fetch_and_start(self, task: pb.Task, inputs: Inputs) -> None:
         try:
-            await inputs.fill(task.execution_id, self._fetch, self._budget)
+            await inputs.fill(self._fetch, self._budget)
         except HeadraceError as error:
             self._finished([pb.Report(token=task.token, error=failure_of(error))])
         else:
@@ -122,17 +134,28 @@ class Holdings:
         if task.repeat:
             self._heartbeats.append(task.token)
             self.to_send.set()
-        context = Context(
-            inputs.event, Outputs(inputs.outputs), task.execution_id, task.attempt, task.idempotency_key
-        )
+        context = inputs.context(task, Log(partial(self._write_line, self.held[task.token])))
         return task.token, self._steps[task.deployment][task.step], context
+
+    def _write_line(self, held: _Held, level: str, text: str) -> None:
+        """Called from the step's thread. One line past the limit goes out, so that the scheduler can say so."""
+        if next(held.line_count) <= LOG_LINES and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._send_line, held, level, text)
+
+    def _send_line(self, held: _Held, level: str, text: str) -> None:
+        if held.report is None:
+            held.lines.append(
+                pb.LogEntry(token=held.task.token, number=len(held.lines) + 1, level=level, text=text)
+            )
+            self._lines.append(held.lines[-1])
+            self.to_send.set()
 
     def _finished(self, reports: list[pb.Report]) -> None:
         for report in reports:
             if held := self.held.get(report.token):
                 held.report = report
                 self._reports.append(report)
-                if not report.keeps_inputs and not report.handed_back:
+                if report.WhichOneof("result") in ("error", "terminal_error"):
                     _log_failure(held.task, report)
         self.to_send.set()
 

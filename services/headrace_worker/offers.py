@@ -7,15 +7,29 @@ from headrace.workflow import StepDefinition, Workflow
 
 def offer_of(workflow: Workflow) -> Offer:
     nodes = [pb.Node(step=_step(step)) for step in workflow.steps.values()]
-    return Offer(deployment=workflow.name, source=workflow.source, workflow=pb.Workflow(nodes=nodes))
+    return Offer(
+        deployment=workflow.name,
+        source=workflow.source,
+        workflow=pb.Workflow(nodes=nodes, timeout=workflow.timeout),
+    )
 
 
 def _step(step: StepDefinition) -> pb.Step:
-    retry = pb.RetryPolicy(
-        attempts=step.retry.attempts,
-        delay=step.retry.delay,
-        backoff=f"BACKOFF_{step.retry.backoff.upper()}",
-        max_delay=step.retry.max_delay,
-        jitter=step.retry.jitter,
+    options, retry = step.options, step.options.retry
+    return pb.Step(
+        name=step.name,
+        retry=pb.RetryPolicy(
+            attempts=retry.attempts,
+            delay=retry.delay,
+            backoff=f"BACKOFF_{retry.backoff.upper()}",
+            max_delay=retry.max_delay,
+            jitter=retry.jitter,
+        ),
+        heartbeat_timeout=options.heartbeat_timeout,
+        optional=options.optional,
+        timeout=options.timeout,
+        queue_timeout=options.queue_timeout,
+        total_timeout=options.total_timeout,
+        on_timeout=f"ON_TIMEOUT_{options.on_timeout.upper()}",
+        max_reruns=options.max_reruns,
     )
-    return pb.Step(name=step.name, retry=retry, heartbeat_timeout=step.heartbeat_timeout)

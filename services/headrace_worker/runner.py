@@ -19,26 +19,39 @@ Job = tuple[str, StepDefinition, Context]
 class Runner:
     """Its public methods, and `on_reports`, run on the loop that made it. Work crosses in batches."""
 
-    def __init__(self, concurrency: int, on_reports: Callable[[list[Report]], None]) -> None:
+    def __init__(
+        self,
+        concurrency: int,
+        on_reports: Callable[[list[Report]], None],
+        loop: asyncio.AbstractEventLoop | None,
+    ) -> None:
+        """Steps run on `loop` if one is given, which someone else must be running."""
         self._home = asyncio.get_running_loop()
         self._on_reports = on_reports
-        self._loop = uvloop.new_event_loop()
+        self._own_loop = loop is None
+        self._loop = loop or uvloop.new_event_loop()
         # Twice the slots, because a thread whose task was revoked cannot be stopped.
         self._threads = ThreadPoolExecutor(2 * concurrency, "headrace-step")
         self._running: dict[str, asyncio.Task[None]] = {}
         self._reports: list[Report] = []
         self._closed = False
-        threading.Thread(target=self._run_loop, name="headrace-steps", daemon=True).start()
+        if self._own_loop:
+            threading.Thread(target=self._run_loop, name="headrace-steps", daemon=True).start()
 
     def start(self, jobs: list[Job], output_limit: int) -> None:
-        self._loop.call_soon_threadsafe(self._start, jobs, output_limit)
+        self._tell(self._start, jobs, output_limit)
 
     def stop(self, token: str) -> None:
-        self._loop.call_soon_threadsafe(self._stop, token)
+        self._tell(self._stop, token)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        self._loop.call_soon_threadsafe(self._close)
+        self._tell(self._close)
+
+    def _tell(self, call: Callable[..., None], *arguments: object) -> None:
+        # A borrowed loop may have been closed by its owner.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(call, *arguments)
 
     def _run_loop(self) -> None:
         asyncio.set_event_loop(self._loop)
@@ -60,7 +73,8 @@ class Runner:
         self._closed = True
         for token in list(self._running):
             self._stop(token)
-        self._loop.call_soon(self._loop.stop)
+        if self._own_loop:
+            self._loop.call_soon(self._loop.stop)
 
     async def _run(self, token: str, step: StepDefinition, context: Context, output_limit: int) -> None:
         report = await attempt(token, step, context, self._threads, output_limit)
@@ -71,4 +85,5 @@ class Runner:
 
     def _flush(self) -> None:
         reports, self._reports = self._reports, []
-        self._home.call_soon_threadsafe(self._on_reports, reports)
+        if not self._home.is_closed():
+            self._home.call_soon_threadsafe(self._on_reports, reports)

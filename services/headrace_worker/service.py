@@ -6,7 +6,7 @@ import re
 import secrets
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ from headrace.v1 import workers_pb2 as pb
 from headrace.v1.workers_pb2_grpc import WorkerServiceStub
 from headrace.workflow import Workflow
 from headrace_runtime.logs import Trouble, log
-from headrace_runtime.service import Service
+from headrace_runtime.service import Service, wait_for
 from headrace_runtime.settings import Settings
 from headrace_worker.holdings import Holdings
 from headrace_worker.offers import offer_of
@@ -29,7 +29,12 @@ _LAST_REPORTS_SECONDS = 20
 
 class Worker(Service):
     def __init__(
-        self, settings: Settings, workflows: Sequence[Workflow], address: str, name: str | None = None
+        self,
+        settings: Settings,
+        workflows: Sequence[Workflow],
+        address: str,
+        name: str | None = None,
+        steps_loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
         super().__init__()
         self._address = address
@@ -39,14 +44,25 @@ class Worker(Service):
             concurrency=settings.concurrency,
             offers=[offer_of(workflow) for workflow in workflows],
         )
-        self._holdings = Holdings(workflows, settings.concurrency, self._fetch)
+        self._holdings = Holdings(workflows, settings.concurrency, self._fetch, steps_loop)
         self._channel = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
         self._stub = WorkerServiceStub(self._channel)
         self._connected = False
+        self._abandoned = asyncio.Event()
         self._trouble = Trouble("connected to the scheduler")
 
     def unready(self) -> str | None:
         return None if self._connected else self._trouble.current or "connecting to the scheduler"
+
+    @property
+    def tokens(self) -> Iterable[str]:
+        """Of the tasks that it holds."""
+        return self._holdings.held
+
+    def abandon(self) -> None:
+        """Stop without waiting for steps."""
+        self._abandoned.set()
+        self.stopping.set()
 
     async def run(self) -> None:
         try:
@@ -65,9 +81,8 @@ class Worker(Service):
         if holdings.running:
             log.info("waiting for running steps to finish", count=holdings.running)
         give_up = time.monotonic() + _LAST_REPORTS_SECONDS
-        while True:
-            # Tasks that were already on their way arrive meanwhile, and are handed back.
-            await asyncio.sleep(0.1)
+        # Tasks that were already on their way arrive meanwhile, and are handed back.
+        while not await wait_for(self._abandoned, 0.1):
             if holdings.running:
                 give_up = time.monotonic() + _LAST_REPORTS_SECONDS
             elif not holdings.held:
@@ -121,8 +136,7 @@ class Worker(Service):
                 while message := holdings.take():
                     await call.write(message)
 
-    async def _fetch(self, execution_id: str, task: int) -> bytes:
-        request = pb.GetInputRequest(execution_id=execution_id, task=task)
+    async def _fetch(self, request: pb.GetInputRequest) -> bytes:
         while True:
             try:
                 return (await self._stub.GetInput(request)).data

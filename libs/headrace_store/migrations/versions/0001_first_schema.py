@@ -1,7 +1,7 @@
 """The first schema."""
 
 from alembic import op
-from sqlalchemy import BigInteger, CheckConstraint, Column, Index, LargeBinary, Text, text
+from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, LargeBinary, Text, text
 
 revision = "0001"
 down_revision = None
@@ -25,6 +25,9 @@ def upgrade() -> None:
         Column("name", Word, primary_key=True),
         Column("source", Word, nullable=False),
         Column("created_at", BigInteger, nullable=False),
+        Column("switched_on", Boolean, nullable=False),
+        Column("switched_by", Word),
+        Column("switched_at", BigInteger),
     )
     op.create_table(
         "workflows",
@@ -58,6 +61,7 @@ def upgrade() -> None:
         Column("event_id", Word, nullable=False),
         Column("created_at", BigInteger, nullable=False),
         Column("first_status", Word, nullable=False),
+        Column("start_at", BigInteger),
         Column("revision", BigInteger, nullable=False),
         Column("status", Word, nullable=False),
         Column("reason", Word),
@@ -117,8 +121,64 @@ def upgrade() -> None:
         Column("due_at", BigInteger, nullable=False),
         Index("timers_by_due", "due_at"),
     )
+    op.create_table(
+        "replays",
+        Column("id", Word, primary_key=True),
+        Column("event_id", Word, nullable=False),
+        Column("request", Word, nullable=False),
+        Column("execution_ids", Word, nullable=False),
+        Index("replays_by_event", "event_id", "request", unique=True),
+    )
+    op.create_table(
+        "attachments",
+        Column("execution_id", Word, primary_key=True),
+        Column("number", BigInteger, primary_key=True),
+        Column("about", LargeBinary),
+        Column("data", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "log_lines",
+        Column("execution_id", Word, primary_key=True),
+        Column("number", BigInteger, primary_key=True),
+        Column("step", Word, nullable=False),
+        Column("task", BigInteger, nullable=False),
+        Column("attempt", BigInteger, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        Column("level", Word, nullable=False),
+        Column("line", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "answers",
+        Column("execution_id", Word, primary_key=True),
+        Column("request", Word, primary_key=True),
+        Column("answer", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "operations",
+        Column("id", Word, primary_key=True),
+        Column("request", Word, nullable=False),
+        Column("releasing", Word),
+        Column("status", Word, nullable=False),
+        Column("total", BigInteger, nullable=False),
+        Column("applied", BigInteger, nullable=False),
+        Column("refused", BigInteger, nullable=False),
+        Column("message", LargeBinary, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("ended_at", BigInteger),
+        Column("due_at", BigInteger),
+        Column("last_id", Word, nullable=False),
+        Column("definition", LargeBinary, nullable=False),
+        Index("operations_by_request", "request", unique=True),
+        Index("operations_by_due", "due_at"),
+    )
     op.execute("INSERT INTO catalog (id, revision) VALUES (1, 0)")
     if op.get_bind().dialect.name == "postgresql":
+        # A volatile function reads with a snapshot of its own, taken after it has waited for the lock.
+        op.execute(
+            "CREATE FUNCTION headrace_catalog_revision(switch_lock bigint) RETURNS bigint VOLATILE "
+            "LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(switch_lock); "
+            "RETURN (SELECT revision FROM catalog WHERE id = 1); END $$"
+        )
         # Room on the page lets a step's update skip the indexes.
         op.execute("ALTER TABLE executions SET (fillfactor = 70)")
         # These churn far faster than they grow, so they are vacuumed by count and not by share.

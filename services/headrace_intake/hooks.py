@@ -1,0 +1,67 @@
+"""The resume and cancel URLs of paused steps. Only POST acts, because mail and chat scanners fetch links."""
+
+import grpc
+from aiohttp import web
+
+from headrace import values, wire
+from headrace.errors import HeadraceError, NotFound, Overloaded, Unavailable
+from headrace.v1.hooks_pb2 import CallHookRequest
+from headrace.v1.hooks_pb2_grpc import HookServiceStub
+from headrace_intake import hook_pages, http
+from headrace_intake.admission import Admission, kept_headers
+from headrace_runtime.logs import Trouble
+
+_SECONDS = 15
+
+
+class Hooks:
+    def __init__(self, scheduler_address: str, admission: Admission, data_limit: int) -> None:
+        self._address, self._admission, self._data_limit = scheduler_address, admission, data_limit
+        self._channel = grpc.aio.insecure_channel(scheduler_address, wire.CHANNEL_OPTIONS)
+        self._stub = HookServiceStub(self._channel)
+        self._trouble = Trouble("hook calls reach the scheduler again")
+
+    async def close(self, _: web.Application) -> None:
+        await self._channel.close()
+
+    async def confirm(self, request: web.Request) -> web.Response:
+        """The same page for any token, so that it tells nothing."""
+        return hook_pages.confirmation(request.match_info["verb"])
+
+    async def call(self, request: web.Request) -> web.Response:
+        verb = request.match_info["verb"]
+        from_browser = "text/html" in request.headers.get("Accept", "")
+        try:
+            await self._pass_on(request, cancel=verb == "cancel")
+        except HeadraceError as error:
+            refusal = http.refusal(error)
+            return hook_pages.refused(refusal.status, str(error)) if from_browser else refusal
+        return (
+            hook_pages.done(verb) if from_browser else web.json_response({"result": hook_pages.RESULTS[verb]})
+        )
+
+    async def _pass_on(self, request: web.Request, cancel: bool) -> None:
+        body = await http.read_body(request, self._admission, self._check_size)
+        headers, size = kept_headers(http.headers_of(request))
+        # A browser puts the URL itself there, and with it the token.
+        headers.pop("referer", None)
+        token = values.encodable(request.match_info["token"])
+        size += len(body) + 2048
+        self._admission.reserve(size)
+        try:
+            await self._stub.CallHook(
+                CallHookRequest(token=token, cancel=cancel, body=body, headers=headers), timeout=_SECONDS
+            )
+            self._trouble.set(None)
+        except grpc.RpcError as failed:
+            error = wire.error_of_call(failed, "scheduler", self._address)
+            if isinstance(error, NotFound | Overloaded | ValueError):
+                raise error from None
+            # Whoever holds a link need not learn where the scheduler is.
+            self._trouble.set(f"a hook call failed: {error}")
+            raise Unavailable("the call could not be stored just now; try again shortly") from None
+        finally:
+            self._admission.release(size)
+
+    def _check_size(self, size: int, what: str) -> None:
+        values.check_size(size, self._data_limit, what)

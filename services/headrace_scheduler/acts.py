@@ -1,0 +1,50 @@
+"""An operator's action, checked and put in the state machine's terms."""
+
+from collections.abc import Mapping
+
+from headrace import values, wire
+from headrace.errors import InvalidArgument
+from headrace.names import new_id
+from headrace.statuses import Action
+from headrace.v1 import actions_pb2, events_pb2
+from headrace_lifecycle.actions import Act
+from headrace_lifecycle.effects import Payload
+from headrace_scheduler.definitions import length_of
+from headrace_store.events import timestamp
+
+_TAKEN_BY = {
+    "note": (Action.CANCEL, Action.FAIL, Action.PAUSE, Action.DISCARD),
+    "step": (Action.RESUME, Action.SKIP, Action.RESTART),
+    "data": (Action.RESUME, Action.SKIP),
+    "expires_in": (Action.PAUSE,),
+}
+
+
+def act_of(given: actions_pb2.Action, actor: str, now: int) -> Act:
+    [action] = wire.ACTIONS.words([given.kind])
+    for field, _ in given.ListFields():
+        if action not in _TAKEN_BY.get(field.name, Action):
+            raise InvalidArgument(f"{action.lower()} takes no {field.name}; leave it out")
+    payload = Payload(given.data or b"null")
+    if action is Action.RESUME:
+        payload = resumption(given.data, {}, now)
+    elif action is Action.SKIP:
+        if not given.step:
+            raise InvalidArgument("skip needs the name of a step")
+        values.decode(payload.data, "the skipped step's output")
+    expires_in = length_of(given.expires_in, "expires_in") if given.HasField("expires_in") else None
+    return Act(action, actor_of(actor), recordable(given.note), given.step or None, payload, expires_in)
+
+
+def resumption(body: bytes, headers: Mapping[str, str], now: int) -> Payload:
+    about = events_pb2.Event(id=new_id(), headers=headers, received_at=timestamp(now))
+    return Payload(body or b"{}", about.SerializeToString())
+
+
+def actor_of(given: str) -> str:
+    return recordable(given, 200) or "an operator"
+
+
+def recordable(text: str, most: int = 1000) -> str:
+    """Short enough for the history, and without the NUL that PostgreSQL's text cannot hold."""
+    return values.clipped(text, most).replace("\0", "\\0")

@@ -1,0 +1,129 @@
+"""What follows a commit. Nothing is sent, answered or announced until it is stored."""
+
+from collections.abc import Awaitable
+
+from headrace.errors import HeadraceError, Unavailable
+from headrace.statuses import ExecutionStatus
+from headrace.v1.notices_pb2 import Notice
+from headrace_lifecycle.effects import Alert
+from headrace_runtime import bus, metrics, rpc
+from headrace_runtime.logs import log
+from headrace_scheduler import handouts
+from headrace_scheduler.agenda import CONTENDED, Agenda
+from headrace_scheduler.commit import Commit
+from headrace_scheduler.entries import Entry
+from headrace_scheduler.waiters import Waiters
+
+
+class Aftermath:
+    def __init__(self, notices: bus.Bus, agenda: Agenda, waiters: Waiters, public_url: str) -> None:
+        self._bus, self._agenda, self._waiters, self._public_url = notices, agenda, waiters, public_url
+        self.commits_open = 0
+
+    async def of(self, commit: Commit, storing: Awaitable[None]) -> HeadraceError | None:
+        """Wait for a commit, and act on it. Returns why it failed, if it did."""
+        self.commits_open += 1
+        try:
+            await storing
+        except Unavailable as error:
+            self._agenda.alarm.note_outage()
+            self._abandon(commit)
+            return error
+        except Exception:
+            self._abandon(commit)
+            for execution_id in {*commit.entries, *(order.execution_id for order in commit.orders)}:
+                self._agenda.aside.put_faulty(execution_id)
+            return rpc.internal_error()
+        finally:
+            self.commits_open -= 1
+        self._settle(commit)
+        return None
+
+    def _settle(self, commit: Commit) -> None:
+        agenda = self._agenda
+        changed, revoked = [], []
+        queues: set[str] = set()
+        for id in commit.faulty:
+            agenda.aside.put_faulty(id)
+        for id, entry in commit.entries.items():
+            if commit.holds(entry):
+                self._act_on(entry, commit)
+                revoked += entry.revoked
+                # Not only its new jobs: a claim may have skipped the others while this write had it locked.
+                for _, queue, _, _ in entry.jobs:
+                    queues.add(queue)
+                if entry.history:
+                    changed.append(id)
+            else:
+                self._undo(entry, commit)
+                # A stale cache can be put right at once; a lock needs a moment.
+                agenda.aside.put(id, CONTENDED / 1e6 if entry.fresh else 0, entry.orders)
+        for order in commit.orders:
+            if order.execution_id not in commit.entries and agenda.aside.keep_back([order]) and order.stream:
+                order.stream.disown(order.execution_id, order.report)
+        agenda.revoke(revoked)
+        agenda.look_for_work(queues)
+        agenda.ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
+        if queues or changed or revoked:
+            self._bus.publish(
+                bus.WORK, Notice(ready_queues=queues, changed_executions=changed, revoked_tokens=revoked)
+            )
+
+    def _act_on(self, entry: Entry, commit: Commit) -> None:
+        record = entry.record
+        if record.id in commit.written:
+            record.state, record.revision = entry.state, record.revision + 1
+        if entry.fresh:
+            self._agenda.aside.forgive(record.id)
+        self._keep_cache(entry)
+        for handout in entry.handouts:
+            if handout.stream.ended:
+                self._agenda.hand_back(handout.token)
+            elif handout.token in handout.stream.held:
+                try:
+                    handout.stream.send(handouts.message_of(record, handout, commit, self._public_url))
+                except ValueError:
+                    # Its lease runs out, so the task fails in the ordinary way.
+                    log.exception("a task's inputs could not be read", execution_id=record.id)
+                    del handout.stream.held[handout.token]
+        for order in entry.orders:
+            if order.stream is not None and order.report is not None:
+                order.stream.acknowledge(order.report)
+        for effect in entry.effects:
+            if isinstance(effect, Alert):
+                log.warning(
+                    "a step passed a timeout",
+                    execution_id=record.id,
+                    step=effect.step,
+                    timeout=effect.timeout,
+                )
+                metrics.TIMEOUT_ALERTS.labels(record.deployment, effect.step, effect.timeout).inc()
+        if record.id in self._waiters:
+            self._waiters.tell(record.id, entry.state.status, record.revision, entry.result)
+
+    def _keep_cache(self, entry: Entry) -> None:
+        # A caller who finds an execution cached counts on this replica's next commit to answer.
+        record, cache = entry.record, self._agenda.cache
+        if entry.handouts:
+            if entry.fresh:
+                cache[record.id] = record
+        elif entry.fresh or entry.state.status is not ExecutionStatus.RUNNING:
+            cache.pop(record.id, None)
+
+    def _undo(self, entry: Entry, commit: Commit) -> None:
+        self._agenda.cache.pop(entry.record.id, None)
+        for handout in entry.handouts:
+            handout.stream.held.pop(handout.token, None)
+        self._agenda.look_for_work(commit.queues)
+        if entry.fired:
+            self._agenda.ring_by(commit.now + CONTENDED)
+
+    def _abandon(self, commit: Commit) -> None:
+        """The commit may or may not have gone through. Its orders are safe to repeat."""
+        self._agenda.take_back(commit.orders)
+        self._agenda.look_for_work(commit.queues)
+        self._agenda.ring_by(commit.now)
+        for entry in commit.entries.values():
+            self._undo(entry, commit)
+            for handout in entry.handouts:
+                self._agenda.hand_back(handout.token)
