@@ -4,6 +4,7 @@ import os
 import pytest
 
 from headrace.v1.workers_pb2 import Hello
+from headrace_cli.testing import SyncHeadrace
 from headrace_store.postgres import Postgres
 from headrace_store.sqlite import Sqlite
 from tests.harness.hand_worker import HandWorker
@@ -88,3 +89,10 @@ def cluster(tmp_path, database_url, nats):
     """Starts services as processes, on PostgreSQL and NATS."""
     with Cluster(tmp_path, database_url=database_url, nats_url=nats.url) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def clocked(new_db):
+    """What the `headrace` fixture gives a plain test, on each engine in turn."""
+    with SyncHeadrace(new_db) as fixture:
+        yield fixture

@@ -16,7 +16,6 @@ from headrace_runtime.serving import Host
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:
-    logs.configure()
     try:
         uvloop.run(main)
     except* HeadraceError as group:

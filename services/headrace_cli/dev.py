@@ -7,12 +7,9 @@ from pathlib import Path
 from headrace import wire
 from headrace.workflow import Workflow
 from headrace_cli import assembly
-from headrace_intake.service import Intake
-from headrace_retention.service import Retention
-from headrace_runtime.bus import Bus, LocalBus
+from headrace_cli.together import together
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
-from headrace_scheduler.service import Scheduler
 from headrace_store.sqlite import Sqlite
 from headrace_worker.service import Worker
 
@@ -22,13 +19,10 @@ async def dev(settings: Settings, workflows: Sequence[Workflow], data: Path) -> 
     db = Sqlite(data)
     try:
         await db.open()
-        ends: list[Bus] = []
         services = [
             # Under a fixed name, so that after a kill its tasks are retried without waiting out their leases.
             Worker(settings, workflows, host.grpc_address, name="dev"),
-            Intake(settings, db, LocalBus(ends)),
-            Scheduler(settings, db, LocalBus(ends)),
-            Retention(settings, db),
+            *together(settings, db, host),
         ]
         await assembly.serve(host, services, lambda: print(_greeting(host, workflows, data), flush=True))
     finally:

@@ -40,8 +40,8 @@ def _filter(
     }
 
 
-def _words(given: list[str] | None) -> list[str]:
-    return [word for words in given or () for word in words.split(",")]
+def _words(given: list[str] | None) -> list[str] | None:
+    return (given and [word for words in given for word in words.split(",")]) or None
 
 
 def filtered(command: Callable[..., None]) -> Callable[..., None]:

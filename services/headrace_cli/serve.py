@@ -1,8 +1,10 @@
 """`headrace serve` and `headrace migrate`: one service to a process, on PostgreSQL and NATS."""
 
 import asyncio
+import logging
 from contextlib import AsyncExitStack
 
+from headrace.client.transport import address_of
 from headrace.errors import SetupError
 from headrace_cli import assembly
 from headrace_intake.service import Intake
@@ -20,6 +22,8 @@ _PORTS = {"intake": (7440, 7480), "scheduler": (7441, 7481), "retention": (7442,
 
 
 async def serve(name: str, settings: Settings) -> None:
+    # The pool logs each failed connection; the services say once that the database is away.
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
     db = _database(settings)
     host = Host(settings, *_PORTS[name])
     async with AsyncExitStack() as stack:
@@ -30,7 +34,10 @@ async def serve(name: str, settings: Settings) -> None:
             service = Retention(settings, db)
         else:
             bus = NatsBus(settings.nats_url.get_secret_value())
-            service = Intake(settings, db, bus) if name == "intake" else Scheduler(settings, db, bus)
+            scheduler = address_of("scheduler", None, None, default=f"127.0.0.1:{_PORTS['scheduler'][0]}")
+            service = (
+                Intake(settings, db, bus, scheduler) if name == "intake" else Scheduler(settings, db, bus)
+            )
             stack.callback(asyncio.create_task(bus.run()).cancel)
         await assembly.serve(host, [service], lambda: assembly.announce_ports(name, host))
 

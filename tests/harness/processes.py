@@ -29,8 +29,8 @@ def run(*arguments, program=HEADRACE, cwd=None, input=None, **settings):
 class Process:
     """A service that keeps its ports when it is started again."""
 
-    def __init__(self, program, arguments, settings, folder):
-        self.grpc_port, self.http_port = free_port(), free_port()
+    def __init__(self, program, arguments, settings, folder, ports=None):
+        self.grpc_port, self.http_port = ports or (free_port(), free_port())
         self.address = f"127.0.0.1:{self.grpc_port}"
         self.name = arguments[1] if arguments[0] == "serve" else arguments[0]
         ports = ["--grpc-port", self.grpc_port, "--http-port", self.http_port]
@@ -97,9 +97,9 @@ class Cluster:
         for process in self.processes:
             process.kill()
 
-    def start(self, *arguments, **settings):
+    def start(self, *arguments, ports=None, **settings):
         """Start a command without waiting for it; `ready()` on the result waits."""
-        process = Process(self.program, arguments, self.settings | settings, self.folder).start()
+        process = Process(self.program, arguments, self.settings | settings, self.folder, ports).start()
         self.processes.append(process)
         return process
 
@@ -108,10 +108,17 @@ class Cluster:
 
     def start_all(self, app):
         """One of each service, ready."""
-        self.intake, self.scheduler, self.retention = (
-            self.start("serve", name) for name in ("intake", "scheduler", "retention")
+        ports = free_port(), free_port()
+        self.settings |= {
+            "public_url": f"http://127.0.0.1:{ports[1]}",
+            "intake_address": f"127.0.0.1:{ports[0]}",
+        }
+        self.scheduler = self.start("serve", "scheduler")
+        self.settings |= {"scheduler_address": self.scheduler.address}
+        self.intake, self.retention = (
+            self.start("serve", "intake", ports=ports),
+            self.start("serve", "retention"),
         )
-        self.settings |= {"intake_address": self.intake.address, "scheduler_address": self.scheduler.address}
         self.worker = self.start("worker", app)
         for process in self.processes:
             process.ready()

@@ -37,15 +37,15 @@ class Stack(AsyncExitStack):
     async def __aenter__(self):
         await self.db.open()
         self.push_async_callback(self.db.close)
+        self.host = Host(Settings(**self._settings), 0, 0)
+        self.address, self.url = self.host.grpc_address, f"http://{self.host.http_address}"
+        self._settings = {"public_url": self.url} | self._settings
         settings = Settings(**self._settings)
         self.retention = Retention(settings, self.db)
-        services = [
-            Intake(settings, self.db, self._bus()),
-            Scheduler(settings, self.db, self._bus()),
-            self.retention,
-        ]
-        self.host = await self._serve(settings, services)
-        self.address, self.url = self.host.grpc_address, f"http://{self.host.http_address}"
+        intake = Intake(settings, self.db, self._bus(), self.address)
+        await self._serve(
+            settings, [intake, Scheduler(settings, self.db, self._bus()), self.retention], self.host
+        )
         self.client = await self.enter_async_context(Client(self.address))
         return self
 
@@ -60,7 +60,7 @@ class Stack(AsyncExitStack):
         worker = Worker(settings, workflows, address or self.address)
         host = await self._serve(settings, [worker])
         # At the end of a test, steps that are still running are not waited for.
-        self.callback(worker._holdings.held.clear)
+        self.callback(worker.abandon)
         return host
 
     def _bus(self):
@@ -68,12 +68,12 @@ class Stack(AsyncExitStack):
         self._ends += [] if self._nats_url is None else [bus]
         return bus
 
-    async def _serve(self, settings, services):
+    async def _serve(self, settings, services, host=None):
         for bus in self._ends:
             if not bus.connected:
                 self.callback(asyncio.create_task(bus.run()).cancel)
                 await eventually(lambda bus=bus: bus.connected, "NATS")
-        host = Host(settings, 0, 0)
+        host = host or Host(settings, 0, 0)
         running = asyncio.create_task(host.run(services))
 
         async def stop():

@@ -26,13 +26,13 @@ def test_a_duration_is_read(given, expected):
     assert parse_duration(given, "delay") == expected
 
 
-@pytest.mark.parametrize("given", [30, 1.5, "30", None, "", "s", "-1s", "1y", "1,5s", "1e3s", "5M", "1h30"])
+@pytest.mark.parametrize("given", [30, 1.5, "30", None, "", "s", "1y", "1,5s", "1e3s", "5M", "1h30"])
 def test_bare_numbers_and_doubtful_text_are_refused_with_an_example(given):
     with pytest.raises(InvalidArgument, match=r'delay is .*not a duration.*"30s"'):
         parse_duration(given, "delay")
 
 
-@pytest.mark.parametrize("given", [timedelta(seconds=-1), timedelta.max, "999999999999999w"])
+@pytest.mark.parametrize("given", ["-1s", timedelta(seconds=-1), timedelta.max, "999999999999999w"])
 def test_a_duration_out_of_range_is_refused(given):
     with pytest.raises(InvalidArgument, match="between zero and 100 years"):
         parse_duration(given, "delay")

@@ -83,8 +83,8 @@ def test_a_step_has_the_documented_defaults():
     flow = Workflow("flow")
     flow.step(plain)
 
-    assert flow.steps["plain"].heartbeat_timeout == timedelta(seconds=30)
-    assert vars(flow.steps["plain"].retry) == {
+    assert flow.steps["plain"].options.heartbeat_timeout == timedelta(seconds=30)
+    assert vars(flow.steps["plain"].options.retry) == {
         "attempts": 6,
         "delay": timedelta(seconds=2),
         "backoff": "exponential",

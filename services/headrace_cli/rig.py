@@ -1,0 +1,126 @@
+"""The engine behind the pytest fixture: the services of `headrace dev`, on a clock that stands still."""
+
+import asyncio
+import copy
+import time
+from dataclasses import replace
+from datetime import timedelta
+
+from headrace.errors import DeadlineExceeded, InvalidArgument
+from headrace.workflow import StepDefinition, StepFunction, Workflow
+from headrace_cli.together import together
+from headrace_runtime.serving import Host
+from headrace_runtime.settings import Settings
+from headrace_store.database import Database
+from headrace_worker.service import Worker
+
+_SETTLE_SECONDS = 60
+
+
+class Rig:
+    """Everything here runs on the engine's own loop."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        db.stopped_at = db.now()
+        self._settings = Settings.load(host="127.0.0.1", grpc_port=0, http_port=0)
+        self._workflows: dict[str, Workflow] = {}
+        self._stubs: dict[str, dict[str, StepFunction]] = {}
+        self._workers: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
+        self._all_workers: list[tuple[Worker, asyncio.Task[None]]] = []
+        self._first_seen: dict[str, float] = {}
+
+    async def start(self) -> None:
+        self.host = Host(self._settings, 0, 0)
+        await self.db.open()
+        # Its hook URLs lead here, whatever the environment says.
+        settings = self._settings.model_copy(update={"public_url": f"http://{self.host.http_address}"})
+        _, self._scheduler, self._retention = services = together(settings, self.db, self.host)
+        self._running = asyncio.create_task(self.host.run(services))
+        await self.host.listening.wait()
+
+    async def stop(self) -> None:
+        for worker, _ in self._all_workers:
+            worker.abandon()
+        await asyncio.gather(*(running for _, running in self._all_workers), return_exceptions=True)
+        self.host.stopping.set()
+        await self._running
+        await self.db.close()
+
+    async def register(self, workflow: Workflow, steps_loop: asyncio.AbstractEventLoop | None) -> None:
+        """Each workflow has a worker of its own. Registering a name again is a deploy: the old one drains."""
+        if not (isinstance(workflow, Workflow) and workflow.steps):
+            raise InvalidArgument(f"cannot register {workflow!r}; give a Workflow that has steps")
+        offered = copy.copy(workflow)
+        offered.steps = {name: _never_silent(step) for name, step in workflow.steps.items()}
+        for step, function in self._stubs.get(workflow.name, {}).items():
+            if step in offered.steps:
+                _replace_function(offered, step, function)
+        if old := self._workers.get(workflow.name):
+            old[0].stopping.set()
+            # The newest version is the current one, so this one must be newer.
+            self.db.stopped_at = self.db.now() + 1
+        worker = Worker(self._settings, [offered], self.host.grpc_address, steps_loop=steps_loop)
+        running = asyncio.create_task(worker.run())
+        self._workflows[workflow.name], self._workers[workflow.name] = offered, (worker, running)
+        self._all_workers.append((worker, running))
+        while worker.unready() and not running.done():
+            await asyncio.sleep(0.001)
+        if running.done():
+            running.result()
+
+    async def stub(self, workflow: Workflow | str, step: str, function: StepFunction) -> None:
+        name = workflow if isinstance(workflow, str) else workflow.name
+        known = self._workflows.get(name) or workflow
+        if isinstance(known, str):
+            raise InvalidArgument(
+                f"no workflow named {name!r} is registered; register it, or give the Workflow"
+            )
+        if step not in known.steps:
+            raise InvalidArgument(
+                f"workflow {name!r} has no step {step!r}; its steps are {', '.join(known.steps)}"
+            )
+        if name in self._workflows:
+            _replace_function(known, step, function)
+        self._stubs.setdefault(name, {})[step] = function
+
+    async def settle(self, patience: float) -> None:
+        """Return once nothing can move without the clock. A step that has run for `patience` counts as hung."""
+        give_up = time.monotonic() + _SETTLE_SECONDS
+        # The first poll wakes whatever has come due.
+        await self._scheduler.poll()
+        while time.monotonic() < give_up:
+            if self._quiet(patience):
+                await self._scheduler.poll()
+                if self._quiet(patience):
+                    return
+            await asyncio.sleep(0.001)
+        raise DeadlineExceeded(
+            f"steps were still starting after {_SETTLE_SECONDS}s; does one rerun with no delay?"
+        )
+
+    async def advance(self, microseconds: int, patience: float) -> None:
+        """Move the clock from timer to timer, so that each fires at its own time."""
+        until = self.db.now() + microseconds
+        await self.settle(patience)
+        while self.db.now() < until:
+            self.db.stopped_at = min(self._scheduler.next_due, until)
+            await self.settle(patience)
+        await self._retention.collect()
+
+    def _quiet(self, patience: float) -> bool:
+        now = time.monotonic()
+        tokens = self._scheduler.tokens_out.union(*(worker.tokens for worker, _ in self._all_workers))
+        self._first_seen = {token: self._first_seen.get(token, now) for token in tokens}
+        return self._scheduler.idle and all(now - seen >= patience for seen in self._first_seen.values())
+
+
+def _never_silent(step: StepDefinition) -> StepDefinition:
+    # Heartbeats keep real time, so a jump of the clock would look like a silent worker.
+    options = copy.copy(step.options)
+    options.heartbeat_timeout = timedelta(days=36500)
+    return replace(step, options=options)
+
+
+def _replace_function(workflow: Workflow, step: str, function: StepFunction) -> None:
+    workflow.steps[step] = StepDefinition.of(function, step, workflow.steps[step].options)

@@ -1,0 +1,141 @@
+"""What the `headrace` fixture gives a test: one class for plain tests, and one for async tests."""
+
+import asyncio
+import http.client
+import json
+import threading
+from collections.abc import Coroutine, Generator, Mapping
+from concurrent.futures import Future
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+from urllib.parse import quote
+
+import uvloop
+
+from headrace import values, wire
+from headrace.client import Client, SyncClient
+from headrace.durations import Duration, microseconds, parse_duration
+from headrace.records import Receipt
+from headrace.workflow import StepFunction, Workflow
+from headrace_cli.rig import Rig
+from headrace_store.database import Database
+
+
+class _Done:
+    """Lets an async test await a call that has already finished, or not."""
+
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
+
+
+class _Headrace:
+    patience: Duration = "2s"
+    """How long, in real time, `settle` and `advance` wait for a step before they take it to be hung."""
+
+    def __init__(self, db: Database) -> None:
+        self._rig = Rig(db)
+        # A loop of its own, so that the engine runs while a plain test blocks.
+        self._loop = uvloop.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="headrace-engine", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self._submit(self._rig.start()).result()
+        self.address = self._rig.host.grpc_address
+        self.url = f"http://{self._rig.host.http_address}"
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._submit(self._rig.stop()).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    @property
+    def now(self) -> datetime:
+        """The engine's time."""
+        return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=self._rig.db.now())
+
+    def register(self, *workflows: Workflow) -> _Done:
+        """Start a worker for these workflows. In an async test, async steps run on the test's loop."""
+        for workflow in workflows:
+            self._submit(self._rig.register(workflow, asyncio._get_running_loop())).result()
+        return _Done()
+
+    def stub(self, workflow: Workflow | str, step: str, fn: StepFunction) -> _Done:
+        """Run `fn` in place of a step's code, for this test only. The step keeps its options."""
+        self._submit(self._rig.stub(workflow, step, fn)).result()
+        return _Done()
+
+    def _submit(self, work: Coroutine[Any, Any, None]) -> Future[None]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def _settle(self) -> Future[None]:
+        return self._submit(self._rig.settle(self._patience()))
+
+    def _advance(self, duration: Duration) -> Future[None]:
+        return self._submit(
+            self._rig.advance(microseconds(parse_duration(duration, "the advance")), self._patience())
+        )
+
+    def _patience(self) -> float:
+        return parse_duration(self.patience, "patience").total_seconds()
+
+    def _post(self, source: str, body: Any, headers: Mapping[str, str] | None) -> Receipt | None:
+        is_hook = source.startswith(f"{self.url}/")
+        path = source.removeprefix(self.url) if is_hook else f"/hooks/{quote(source, safe='')}"
+        connection = http.client.HTTPConnection(self._rig.host.http_address)
+        try:
+            connection.request(
+                "POST", path, b"" if body is None else values.body_of(body), dict(headers or {})
+            )
+            response = connection.getresponse()
+            answer = json.load(response)
+        finally:
+            connection.close()
+        if response.status >= 400:
+            raise wire.error_of_refusal(answer["reason"], answer["message"])
+        return None if is_hook else Receipt(**answer)
+
+
+class SyncHeadrace(_Headrace):
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self.client = SyncClient(self.address)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.client.close()
+        super().__exit__()
+
+    def settle(self) -> None:
+        """Wait until nothing more can happen without the clock moving."""
+        self._settle().result()
+
+    def advance(self, duration: Duration) -> None:
+        """Move the clock. Each timer on the way fires at its own time, and what it starts is settled."""
+        self._advance(duration).result()
+
+    def post(self, source: str, body: Any = None, headers: Mapping[str, str] | None = None) -> Any:
+        """POST to a source, for its `Receipt`, or to a resume or cancel URL. Anything but bytes goes as JSON."""
+        return self._post(source, body, headers)
+
+
+class AsyncHeadrace(_Headrace):
+    """As `SyncHeadrace`, with methods to await."""
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self.client = Client(self.address)
+        return self
+
+    async def settle(self) -> None:
+        await asyncio.wrap_future(self._settle())
+
+    async def advance(self, duration: Duration) -> None:
+        await asyncio.wrap_future(self._advance(duration))
+
+    async def post(self, source: str, body: Any = None, headers: Mapping[str, str] | None = None) -> Any:
+        return await asyncio.to_thread(self._post, source, body, headers)
