@@ -4,7 +4,7 @@ PYTHON ?= python3
 PROTOS := $(wildcard protos/headrace/v1/*.proto)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test lint servers stubs format pins bench github
+.PHONY: run test lint servers stubs format pins bench bench-lifecycle bench-interfaces github
 
 run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a delivery
 	$(BIN)/python examples/tour.py
@@ -45,6 +45,12 @@ bench: $(VENV)/.installed servers  ## The reference workload on Headrace and on 
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -r benchmarks/requirements.txt
 	npm install --silent --no-save --prefix .bench @restatedev/restate-server@1.8.1
 	$(BIN)/python -m benchmarks.headline .bench/node_modules/.bin/restate-server
+
+bench-lifecycle: $(VENV)/.installed servers  ## Timers, holding and hooks
+	$(BIN)/python -m benchmarks.lifecycle
+
+bench-interfaces: $(VENV)/.installed servers  ## Single calls through each interface
+	$(BIN)/python -m benchmarks.interfaces
 
 github: $(VENV)/.installed servers  ## Real GitHub payloads through the wheel, with kills (needs npm)
 	npm install --silent --no-save --prefix .bench/github @octokit/webhooks-examples@7.6.1
