@@ -49,8 +49,10 @@ async def attempt(
 
 
 def _alone(raised: BaseException) -> BaseException:
-    """A task group wraps what its tasks raise, even a single thing."""
-    while isinstance(raised, BaseExceptionGroup) and len(raised.exceptions) == 1:
+    """A task group wraps what its tasks raise, even a single thing. Of several step calls, the first counts."""
+    while isinstance(raised, BaseExceptionGroup) and (
+        len(raised.exceptions) == 1 or raised.split(Stop)[1] is None
+    ):
         raised = raised.exceptions[0]
     return raised
 
