@@ -189,10 +189,14 @@ class Holdings:
 
 def _log_failure(task: pb.Task, report: pb.Report) -> None:
     error = report.error if report.HasField("error") else report.terminal_error
+    message = error.message
+    # A step that fails to send its URLs may well quote them.
+    for url in (task.resume_url, task.cancel_url):
+        message = message.replace(url.rpartition("/")[2], "[token]")
     log.warning(
         "a step failed",
         execution_id=task.execution_id,
         step=task.step,
         attempt=task.attempt,
-        error=f"{error.type}: {error.message[:300]}",
+        error=f"{error.type}: {message[:300]}",
     )
