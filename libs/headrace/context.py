@@ -65,7 +65,7 @@ class Log:
     def _log(self, level: str, message: object, args: tuple[object, ...]) -> None:
         try:
             text = str(message) % args if args else str(message)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             # A slip in a log line must not fail the step.
             text = " ".join(map(str, (message, *args)))
         self._write(level, values.clipped(values.encodable(text), LOG_LINE_LENGTH))
