@@ -19,9 +19,10 @@ class Wait(Struct, frozen=True):
 def waiting_on(state: State) -> list[Wait]:
     if state.reason is not None:
         return []
-    waits = (
-        [_before_start(state)] if state.version is None else [_of_task(task) for task in state.tasks.values()]
-    )
+    if state.version is None:
+        waits = [_before_start(state)]
+    else:
+        waits = [_of_task(task, state.test_ttl) for task in state.tasks.values()]
     for step, delay in state.delays.items():
         waits.append(
             Wait(WaitKind.TIMER, step, delay.since, delay.due_at, f"the end of the delay after step {step}")
@@ -46,7 +47,7 @@ def _before_start(state: State) -> Wait:
     return Wait(WaitKind.WORKER, None, state.since, lost_at(state), "a worker that offers this workflow")
 
 
-def _of_task(task: Task) -> Wait:
+def _of_task(task: Task, test_ttl: int | None) -> Wait:
     step = task.step
     if (claim := task.claim) is not None:
         return Wait(
@@ -57,9 +58,9 @@ def _of_task(task: Task) -> Wait:
             f"worker {task.worker} to finish step {step}",
         )
     if task.queued_at is not None:
-        return Wait(
-            WaitKind.WORKER, step, task.queued_at, task.queue_timeout_at, f"a worker that offers step {step}"
-        )
+        limits = (task.queue_timeout_at, test_ttl and task.queued_at + test_ttl)
+        until = min(filter(None, limits), default=None)
+        return Wait(WaitKind.WORKER, step, task.queued_at, until, f"a worker that offers step {step}")
     if (suspension := task.suspension) is not None:
         description = f"a call to the resume or cancel URL of step {step}"
         return Wait(WaitKind.HOOK, step, suspension.since, suspension.expires_at, description)
