@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import traceback
-from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 from headrace import values
@@ -13,17 +13,18 @@ from headrace.v1 import workers_pb2 as pb
 from headrace.v1.errors_pb2 import Failure
 from headrace.v1.workers_pb2 import Report
 from headrace.workflow import StepDefinition
+from headrace_worker.threads import Threads
 
 
 async def attempt(
-    token: str, step: StepDefinition, context: Context, threads: Executor, output_limit: int
+    token: str, step: StepDefinition, context: Context, threads: Threads, output_limit: int
 ) -> Report:
     stop = value = None
     try:
         if step.is_async:
             value = await step.function(context)
         else:
-            value, error = await asyncio.get_running_loop().run_in_executor(threads, _call, step, context)
+            value, error = await asyncio.wrap_future(threads.submit(partial(_call, step, context)))
             if error is not None:
                 raise error
             # A plain wrapper around an async function.

@@ -36,14 +36,13 @@ class Holdings:
     def __init__(
         self,
         workflows: Sequence[Workflow],
-        concurrency: int,
         fetch: Fetch,
         steps_loop: asyncio.AbstractEventLoop | None,
     ) -> None:
         self._steps = {workflow.name: workflow.steps for workflow in workflows}
         self._fetch, self._budget = fetch, Budget()
         self._loop = asyncio.get_running_loop()
-        self._runner = Runner(concurrency, self._finished, steps_loop)
+        self._runner = Runner(self._finished, steps_loop)
         self.held: dict[str, _Held] = {}
         self.draining = False
         self.to_send = asyncio.Event()

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import uvloop
@@ -12,6 +11,7 @@ from headrace.context import Context
 from headrace.v1.workers_pb2 import Report
 from headrace.workflow import StepDefinition
 from headrace_worker.attempts import attempt
+from headrace_worker.threads import Threads
 
 Job = tuple[str, StepDefinition, Context]
 
@@ -20,18 +20,14 @@ class Runner:
     """Its public methods, and `on_reports`, run on the loop that made it. Work crosses in batches."""
 
     def __init__(
-        self,
-        concurrency: int,
-        on_reports: Callable[[list[Report]], None],
-        loop: asyncio.AbstractEventLoop | None,
+        self, on_reports: Callable[[list[Report]], None], loop: asyncio.AbstractEventLoop | None
     ) -> None:
         """Steps run on `loop` if one is given, which someone else must be running."""
         self._home = asyncio.get_running_loop()
         self._on_reports = on_reports
         self._own_loop = loop is None
         self._loop = loop or uvloop.new_event_loop()
-        # Twice the slots, because a thread whose task was revoked cannot be stopped.
-        self._threads = ThreadPoolExecutor(2 * concurrency, "headrace-step")
+        self._threads = Threads()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._reports: list[Report] = []
         self._closed = False
@@ -45,7 +41,7 @@ class Runner:
         self._tell(self._stop, token)
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.close()
         self._tell(self._close)
 
     def _tell(self, call: Callable[..., None], *arguments: object) -> None:

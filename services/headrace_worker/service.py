@@ -44,7 +44,7 @@ class Worker(Service):
             concurrency=settings.concurrency,
             offers=[offer_of(workflow) for workflow in workflows],
         )
-        self._holdings = Holdings(workflows, settings.concurrency, self._fetch, steps_loop)
+        self._holdings = Holdings(workflows, self._fetch, steps_loop)
         self._channel = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
         self._stub = WorkerServiceStub(self._channel)
         self._connected = False

@@ -1,9 +1,11 @@
 import re
+import threading
 from datetime import timedelta
 
 import pytest
 
 from headrace import Workflow
+from tests.harness.stack import eventually
 from tests.steps.driving import Hang, Run, approve, ending, every, flow, last, named, request, tasks
 
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
@@ -168,3 +170,22 @@ def test_an_async_step_is_stopped_in_its_worker(clocked, by):
 
     assert hang.stopped.get(timeout=30) == 1
     assert tasks(run.get(), "hang") == (["TIMED_OUT", "SCHEDULED"] if by == "timeout" else ["CANCELED"])
+
+
+async def test_plain_steps_that_hang_for_good_do_not_starve_the_rest(stack):
+    release, entered = threading.Event(), []
+
+    def hang(ctx):
+        if ctx.event.json() == "hang":
+            entered.append(ctx.execution_id)
+            release.wait()
+        return "ran"
+
+    stack.callback(release.set)
+    await stack.add_worker(flow(hang), concurrency=1)
+    for _ in range(4):
+        [id] = (await stack.client.deliver("flow", "hang")).execution_ids
+        await eventually(lambda id=id: id in entered, "the step to be entered", seconds=10)
+        await stack.client.executions.cancel(id)
+
+    assert await stack.client.run("flow", None, timeout="30s") == "ran"
