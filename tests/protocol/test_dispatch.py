@@ -30,7 +30,7 @@ async def test_a_task_waits_for_a_worker_that_offers_its_step(stack, connect):
 
     waiting = await stack.client.executions.get(first.execution_id)
     assert waiting.status == "WAITING"
-    assert [str(wait) for wait in waiting.waiting_on] == ["a worker that offers step old"]
+    assert [str(wait) for wait in waiting.waiting_on] == ["a worker that offers step old (none is connected)"]
     assert old.tasks == new.tasks == []
     task = await (await connect(OLD)).take()
     assert (task.execution_id, task.step) == (first.execution_id, "old")

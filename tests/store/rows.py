@@ -3,6 +3,7 @@
 from sqlalchemy import select
 
 from headrace.names import new_id
+from headrace.statuses import ExecutionStatus
 from headrace_store import catalog, events, tables
 from headrace_store.database import Query
 
@@ -16,7 +17,8 @@ async def everything(db):
 
 
 def new_event(key):
-    return events.NewEvent(new_id(), "flow", key.encode(), {}, b"{}", [(new_id(), "flow")])
+    execution = events.NewExecution(new_id(), "flow", ExecutionStatus.WAITING, None, "flow/", None)
+    return events.NewEvent(new_id(), "flow", key.encode(), {}, b"{}", [execution])
 
 
 async def add_executions(db, count):
@@ -25,4 +27,4 @@ async def add_executions(db, count):
     new = [new_event(new_id()) for _ in range(count)]
     for now, event in enumerate(new):
         await events.insert_if_new(db, [event], revision, now)
-    return [event.executions[0][0] for event in new]
+    return [event.executions[0].id for event in new]

@@ -3,11 +3,11 @@ import asyncio
 from sqlalchemy import bindparam, update
 
 from headrace.v1.workers_pb2 import Report
-from headrace_store import transitions
 from headrace_store.database import Query
 from headrace_store.tables import executions, timers
 from tests.harness.hand_worker import offer, step
 from tests.harness.stack import eventually
+from tests.store.rows import rows_of
 
 FLOW = offer("flow", step("only"))
 SET_STATE = Query(
@@ -19,9 +19,9 @@ SET_STATE = Query(
 
 async def corrupt(db, id):
     """Returns the state that it had."""
-    [row] = await db.fetch(transitions.LOAD, ids=[id])
+    state = dict(await rows_of(db, executions.c.id, executions.c.state))[id]
     await db.fetch(SET_STATE, which=id, to=b"\xc1 not a state")
-    return row[-1]
+    return state
 
 
 async def test_a_corrupt_execution_at_the_head_of_a_queue_stops_no_other(stack, connect):
@@ -61,7 +61,7 @@ async def test_the_due_timer_of_a_corrupt_execution_does_not_make_the_scheduler_
     await stack.client.deliver("flow", {})
     await corrupt(stack.db, (await worker.take()).execution_id)
     begun, begin = [], stack.db.transaction
-    monkeypatch.setattr(stack.db, "transaction", lambda: begun.append(1) or begin())
+    monkeypatch.setattr(stack.db, "transaction", lambda *switches: begun.append(1) or begin(*switches))
 
     await stack.db.fetch(Query(update(timers).values(due_at=0)))
     await eventually(lambda: begun, "the timer to fire")

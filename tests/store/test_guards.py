@@ -68,7 +68,7 @@ async def test_a_repeated_key_stores_no_execution_and_no_job(db):
     assert await events.insert_if_new(db, [first, twin], revision, 1) == {first.id}
     assert await events.insert_if_new(db, [later, other], revision, 2) == {other.id}
 
-    expected = sorted(event.executions[0][:1] for event in (first, other))
+    expected = sorted((event.executions[0].id,) for event in (first, other))
     assert await rows_of(db, executions.c.id) == await rows_of(db, jobs.c.execution_id) == expected
 
 
