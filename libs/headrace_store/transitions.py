@@ -66,7 +66,11 @@ CLAIM_OLDEST_JOBS = _claiming(
     )
 )
 CLAIM_JOBS_IF_OFF = _claiming(_OLDEST_JOBS.where(~_switched_on(bindparam("deployment"))))
-ANY_JOB = Query(select(jobs.c.queue).where(one_of(jobs.c.queue, "queues")).limit(1))
+ANY_JOB = Query(
+    select(jobs.c.queue)
+    .where(one_of(jobs.c.queue, "queues"), ~one_of(jobs.c.execution_id, "except_ids"))
+    .limit(1)
+)
 
 CLAIM_DUE_TIMERS = _claiming(
     select(*STATE_COLUMNS, timers.c.worker)

@@ -44,7 +44,10 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
     async def _until_held(self, name: str) -> bool:
         """Wait for the queue of a deployment that is off to turn HELD, so that a discard finds all of it."""
         queues, give_up = switched_queues(name), time.monotonic() + wire.WAIT_SECONDS
-        while name in self._catalog.switched_off and await self._db.fetch(transitions.ANY_JOB, queues=queues):
+        # One that cannot be read can neither start nor be held, and must not be waited for.
+        while name in self._catalog.switched_off and await self._db.fetch(
+            transitions.ANY_JOB, queues=queues, except_ids=self._agenda.aside.faulty
+        ):
             if time.monotonic() > give_up:
                 return False
             self._agenda.look_for_work(queues)

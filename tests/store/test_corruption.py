@@ -70,5 +70,17 @@ async def test_the_due_timer_of_a_corrupt_execution_does_not_make_the_scheduler_
     assert len(begun) < 20
 
 
+async def test_a_corrupt_execution_in_the_queue_does_not_keep_switching_off_from_returning(stack, connect):
+    await (await connect(FLOW)).close()
+    await eventually(lambda: no_workers(stack), "the worker to leave")
+    bad, good = [(await stack.client.deliver("flow", {})).execution_ids[0] for _ in range(2)]
+    await corrupt(stack.db, bad)
+
+    async with asyncio.timeout(15):
+        await stack.client.deployments.switch_off("flow")
+
+    assert (await stack.client.executions.get(good)).status == "HELD"
+
+
 async def no_workers(stack):
     return (await stack.client.deployments.get("flow")).workers == 0
