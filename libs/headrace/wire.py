@@ -135,6 +135,9 @@ def error_of_call(call: Any, service: str, address: str) -> errors.HeadraceError
                 f"cannot reach the {service} at {address}; start it (or `headrace dev`), "
                 f"or set {setting} ({details})"
             )
+        case grpc.StatusCode.INTERNAL if details == "Internal error from Core":
+            # grpc.aio puts this in place of the real status when a write meets the end of its stream.
+            return errors.Unavailable(f"the stream to the {service} at {address} was closed")
         case grpc.StatusCode.DEADLINE_EXCEEDED:
             return errors.DeadlineExceeded(f"the {service} at {address} did not answer in time")
         case grpc.StatusCode.UNIMPLEMENTED:
