@@ -33,6 +33,8 @@ def act_of(given: actions_pb2.Action, actor: str, now: int) -> Act:
             raise InvalidArgument("skip needs the name of a step")
         values.decode(payload.data, "the skipped step's output")
     expires_in = length_of(given.expires_in, "expires_in") if given.HasField("expires_in") else None
+    if expires_in == 0:
+        raise InvalidArgument("expires_in is zero, which leaves no time; give more, or leave it out")
     return Act(action, actor_of(actor), recordable(given.note), given.step or None, payload, expires_in)
 
 
