@@ -1,6 +1,6 @@
 """Filters on executions, as keyword arguments."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
@@ -41,11 +41,7 @@ class Filter(Narrowing, total=False):
 def filter_of(given: Filter) -> ExecutionFilter:
     if unknown := given.keys() - Filter.__optional_keys__:
         raise InvalidArgument(f"{min(unknown)!r} is not a filter; use {', '.join(Filter.__annotations__)}")
-    for name, value in given.items():
-        # It would be sent as "not given", and match everything.
-        if name != "ids" and isinstance(value, Sized) and not len(value):
-            raise InvalidArgument(f"the filter's {name} is empty; give a value, or leave it out")
-    return ExecutionFilter(
+    message = ExecutionFilter(
         deployment=_text(given.get("deployment")),
         statuses=wire.STATUSES.numbers(given.get("status")),
         reasons=wire.REASONS.numbers(given.get("reason")),
@@ -59,6 +55,10 @@ def filter_of(given: Filter) -> ExecutionFilter:
         ids=_ids(given.get("ids")),
         is_test=given.get("is_test"),
     )
+    # An empty value is sent as "not given", and would match everything.
+    if empty := {name for name, value in given.items() if value is not None} - keywords_of(message).keys():
+        raise InvalidArgument(f"the filter's {min(empty)} is empty; give a value, or leave it out")
+    return message
 
 
 def keywords_of(message: ExecutionFilter) -> dict[str, Any]:
