@@ -49,9 +49,8 @@ class Aftermath:
             if commit.holds(entry):
                 self._act_on(entry, commit)
                 revoked += entry.revoked
-                # Not only its new jobs: a claim may have skipped the others while this write had it locked.
-                for _, queue, _, _ in entry.jobs:
-                    queues.add(queue)
+                # Not only its new jobs: a claim may have skipped the others while this commit had it locked.
+                queues.update(entry.queues)
                 if entry.history:
                     changed.append(id)
             else:

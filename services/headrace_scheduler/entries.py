@@ -43,7 +43,7 @@ class Entry(Struct, eq=False):
     """Its job rows that were claimed."""
     fired: list[str] = []
     """Its timer rows that were claimed."""
-    jobs: Sequence[Row] = ()
+    jobs: Sequence[Row] | None = None
     """Its job rows once it is written."""
 
     def apply(self, command: Command, now: int) -> Decision:
@@ -59,6 +59,11 @@ class Entry(Struct, eq=False):
     @property
     def changed(self) -> bool:
         return bool(self.taken or self.fired or self.answers) or self.state != self.record.state
+
+    @property
+    def queues(self) -> list[str]:
+        """The queues in which it has jobs."""
+        return [queue for _, queue, _, _ in (self._job_rows(self.state) if self.jobs is None else self.jobs)]
 
     @property
     def result(self) -> bytes | None:

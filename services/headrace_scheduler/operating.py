@@ -91,9 +91,12 @@ class Operating:
             db, targets(request, act, operation.created_at), operation.last_id, size + 1
         )
         batch, applied, message = rows[:size], 0, operation.message
-        await commit.admit(db, batch)
+        # That one too: it is locked, so its jobs must be announced again.
+        await commit.admit(db, rows)
         commit.now = self._db.now()
-        for id, entry in commit.entries.items():
+        for id, *_ in batch:
+            if (entry := commit.entries.get(id)) is None:
+                continue
             try:
                 entry.apply(act, commit.now)
                 applied += 1

@@ -1,0 +1,50 @@
+"""What happens while another commit is open, held open by the test."""
+
+import pytest
+from sqlalchemy import text
+
+from headrace_runtime.bus import Bus
+from headrace_store import transitions
+from headrace_store.database import Query
+from tests.harness.hand_worker import offer, step
+from tests.harness.stack import eventually
+from tests.races.contests import deliver
+
+FLOW = offer("flow", step("only"))
+BLOCKED = Query(
+    text("SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+)
+
+
+@pytest.fixture
+def no_polls(monkeypatch):
+    monkeypatch.setattr(Bus, "poll_interval", 600)
+
+
+@pytest.mark.parametrize("rate", [None, 1e-3])
+async def test_a_job_that_a_claim_skipped_for_an_operations_lock_needs_no_poll(
+    no_polls, stack, connect, rate
+):
+    worker = await connect(FLOW, concurrency=1)
+    await deliver(stack.client, 1)
+    busy = await worker.take()
+    refusing, locked, free = await deliver(stack.client, 3)
+
+    async with stack.db.transaction() as holder:
+        await holder.fetch(transitions.LOAD_AND_LOCK, ids=[locked])
+        # It changes nothing: neither has a step to resume.
+        await stack.client.operations.start("resume", ids=[refusing, locked], rate=rate)
+        await eventually(lambda: stack.db.fetch(BLOCKED), "the operation to lock one and wait for the other")
+        await worker.complete(busy)
+        task = await worker.take()
+        assert task.execution_id == free
+        await worker.complete(task)
+        # Each claim that finds less than it asked for takes the queue to be empty.
+        roomy = await connect(FLOW)
+        await deliver(stack.client, 1)
+        await eventually(lambda: worker.tasks + roomy.tasks, "a task")
+
+    def taken():
+        return {task.execution_id for task in worker.tasks + roomy.tasks}
+
+    await eventually(lambda: {refusing, locked} <= taken(), "the skipped jobs", seconds=10)
