@@ -22,6 +22,7 @@ class Offer(NamedTuple):
 
 
 REVISION = Query(select(catalog.c.revision))
+LOCK = Query(select(catalog.c.revision).with_for_update())
 SOURCES = Query(select(sources.c.name))
 DEPLOYMENTS = Query(select(deployments).order_by(_d.name))
 VERSIONS = Query(select(_w.deployment, _w.version, _w.created_at))
@@ -40,7 +41,6 @@ RENEW_STREAMS = Query(
 DROP_STREAM = Query(delete(workers).where(workers.c.stream == bindparam("stream")))
 
 _OFFERS = Query(select(workers.c.stream, workers.c.offers).where(one_of(workers.c.stream, "streams")))
-_LOCK = Query(select(catalog.c.revision).with_for_update())
 _RAISE_REVISION = Query(update(catalog).values(revision=catalog.c.revision + 1))
 _ADD_SOURCE, _ADD_DEPLOYMENT, _ADD_VERSION, _ADD_STREAM = map(
     insert_into, (sources, deployments, workflows, workers)
@@ -58,7 +58,7 @@ async def register(
 ) -> None:
     """Record a worker's stream, and create whatever its offers name that is missing."""
     async with db.transaction() as tx:
-        await tx.fetch(_LOCK)
+        await tx.fetch(LOCK)
         now = db.now()
         if await _add_missing(tx, offers, rebind, now):
             await tx.fetch(_RAISE_REVISION)
@@ -107,7 +107,7 @@ _SWITCH = Query(
 async def switch(db: Database, deployment: str, on: bool, actor: str) -> None:
     """Move a switch, if it is not there already. Switching off stops the deployment's releases."""
     async with db.transaction("move") as tx:
-        await tx.fetch(_LOCK)
+        await tx.fetch(LOCK)
         now = db.now()
         if await tx.fetch(_SWITCH, deployment=deployment, on=on, actor=actor, now=now):
             await tx.fetch(_RAISE_REVISION)

@@ -49,8 +49,9 @@ class OperationApi(operations_pb2_grpc.OperationServiceServicer):
             last_id="",
             definition=request.SerializeToString(),
         )
-        # In turn with switches and other starts, so that no release slips past a switch and no repeat doubles.
-        async with self._db.transaction("move") as db:
+        async with self._db.transaction() as db:
+            # In turn with switches and other starts, so that no release slips past a switch and no repeat doubles.
+            await db.fetch(catalog.LOCK)
             if not (rows := await db.fetch(operations.BY_REQUEST, request=key)):
                 await _check_deployment(
                     db, request.filter.deployment, bool(releasing) and not request.dry_run

@@ -1,5 +1,7 @@
 """What happens while another commit is open, held open by the test."""
 
+import asyncio
+
 import pytest
 from sqlalchemy import text
 
@@ -48,3 +50,12 @@ async def test_a_job_that_a_claim_skipped_for_an_operations_lock_needs_no_poll(
         return {task.execution_id for task in worker.tasks + roomy.tasks}
 
     await eventually(lambda: {refusing, locked} <= taken(), "the skipped jobs", seconds=10)
+
+
+async def test_starting_an_operation_does_not_wait_for_open_commits_with_intake_behind_it(stack, connect):
+    await connect(FLOW)
+
+    async with stack.db.transaction("read"), asyncio.timeout(8):
+        operation = await stack.client.operations.start("cancel", deployment="flow")
+
+    assert operation.status == "DONE"
