@@ -48,6 +48,8 @@ class Entry(Struct, eq=False):
 
     def apply(self, command: Command, now: int) -> Decision:
         record = self.record
+        # A commit reads the clock before its rows, and history must not run backwards.
+        now = max(now, self.state.since)
         decision = decide(record.workflow, self.state, command, now, record.switched_on)
         self.state = decision.state
         self.closed += decision.closed

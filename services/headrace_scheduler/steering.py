@@ -105,7 +105,7 @@ class Steering:
         ids = list({request.execution_id for request in requests})
         async with self._db.transaction("read") as db:
             await commit.admit(db, await db.fetch(transitions.LOAD_AND_LOCK, ids=ids))
-            # The locks may have taken a while, and history must not run backwards.
+            # The locks may have taken a while.
             commit.now = self._db.now()
             rows = await db.fetch(
                 transitions.ANSWERS, ids=ids, requests=[request.key for request in requests]

@@ -59,3 +59,19 @@ async def test_starting_an_operation_does_not_wait_for_open_commits_with_intake_
         operation = await stack.client.operations.start("cancel", deployment="flow")
 
     assert operation.status == "DONE"
+
+
+async def test_history_does_not_run_backwards_for_a_commit_that_read_the_clock_too_early(stack, connect):
+    worker = await connect(FLOW, concurrency=1)
+    await deliver(stack.client, 1)
+    busy, now = await worker.take(), stack.db.now()
+    stack.db.stopped_at = now + 1_000_000
+    [id] = await deliver(stack.client, 1)
+
+    stack.db.stopped_at = now
+    await worker.complete(busy)
+    await worker.complete(await worker.take())
+
+    times = [change.at for change in (await stack.client.executions.get(id)).history]
+    assert len(times) == 3
+    assert times == sorted(times)
