@@ -11,6 +11,7 @@ from headrace.workflow import StepDefinition, StepFunction, Workflow
 from headrace_cli.together import together
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
+from headrace_store import catalog
 from headrace_store.database import Database
 from headrace_worker.service import Worker
 
@@ -26,7 +27,7 @@ class Rig:
         self._settings = Settings.load(host="127.0.0.1", grpc_port=0, http_port=0)
         self._workflows: dict[str, Workflow] = {}
         self._stubs: dict[str, dict[str, StepFunction]] = {}
-        self._workers: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
+        self._workers: dict[str, Worker] = {}
         self._all_workers: list[tuple[Worker, asyncio.Task[None]]] = []
         self._first_seen: dict[str, float] = {}
 
@@ -55,19 +56,17 @@ class Rig:
         offered.steps = {name: _never_silent(step) for name, step in workflow.steps.items()}
         for step, function in self._stubs.get(workflow.name, {}).items():
             if step in offered.steps:
-                _replace_function(offered, step, function)
-        if old := self._workers.get(workflow.name):
-            old[0].stopping.set()
-            # The newest version is the current one, so this one must be newer.
-            self.db.stopped_at = self.db.now() + 1
+                offered.steps[step] = StepDefinition.of(function, step, offered.steps[step].options)
         worker = Worker(self._settings, [offered], self.host.grpc_address, steps_loop=steps_loop)
         running = asyncio.create_task(worker.run())
-        self._workflows[workflow.name], self._workers[workflow.name] = offered, (worker, running)
         self._all_workers.append((worker, running))
         while worker.unready() and not running.done():
             await asyncio.sleep(0.001)
         if running.done():
             running.result()
+        if old := self._workers.get(workflow.name):
+            await self._retire(old)
+        self._workflows[workflow.name], self._workers[workflow.name] = offered, worker
 
     async def stub(self, workflow: Workflow | str, step: str, function: StepFunction) -> None:
         name = workflow if isinstance(workflow, str) else workflow.name
@@ -80,8 +79,9 @@ class Rig:
             raise InvalidArgument(
                 f"workflow {name!r} has no step {step!r}; its steps are {', '.join(known.steps)}"
             )
+        checked = StepDefinition.of(function, step, known.steps[step].options)
         if name in self._workflows:
-            _replace_function(known, step, function)
+            known.steps[step] = checked
         self._stubs.setdefault(name, {})[step] = function
 
     async def settle(self, patience: float) -> None:
@@ -108,6 +108,14 @@ class Rig:
             await self.settle(patience)
         await self._retention.collect()
 
+    async def _retire(self, worker: Worker) -> None:
+        """Drain a worker, and return once its version can no longer be the current one."""
+        streams = await self.db.fetch(catalog.LIVE_STREAMS, now=0)
+        worker.stopping.set()
+        while len(await self.db.fetch(catalog.LIVE_STREAMS, now=0)) == len(streams):
+            await asyncio.sleep(0.001)
+        await self._scheduler.poll()
+
     def _quiet(self, patience: float) -> bool:
         now = time.monotonic()
         tokens = self._scheduler.tokens_out.union(*(worker.tokens for worker, _ in self._all_workers))
@@ -120,7 +128,3 @@ def _never_silent(step: StepDefinition) -> StepDefinition:
     options = copy.copy(step.options)
     options.heartbeat_timeout = timedelta(days=36500)
     return replace(step, options=options)
-
-
-def _replace_function(workflow: Workflow, step: str, function: StepFunction) -> None:
-    workflow.steps[step] = StepDefinition.of(function, step, workflow.steps[step].options)
