@@ -7,7 +7,7 @@ import threading
 from collections.abc import Coroutine, Generator, Mapping
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import uvloop
@@ -19,6 +19,8 @@ from headrace.records import Receipt
 from headrace.workflow import StepFunction, Workflow
 from headrace_cli.rig import Rig
 from headrace_store.database import Database
+
+_T = TypeVar("_T")
 
 
 class _Done:
@@ -69,7 +71,7 @@ class _Headrace:
         self._submit(self._rig.stub(workflow, step, fn)).result()
         return _Done()
 
-    def _submit(self, work: Coroutine[Any, Any, None]) -> Future[None]:
+    def _submit(self, work: Coroutine[Any, Any, _T]) -> Future[_T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def _settle(self) -> Future[None]:
@@ -129,7 +131,19 @@ class AsyncHeadrace(_Headrace):
     def __enter__(self) -> Self:
         super().__enter__()
         self.client = Client(self.address)
+        # Its calls run on the engine's loop, since the test's may be closed before the client can be.
+        transport = self.client._transport
+        call = transport.call
+
+        async def relayed(*arguments: Any, **options: Any) -> Any:
+            return await asyncio.wrap_future(self._submit(call(*arguments, **options)))
+
+        transport.call = relayed  # type: ignore[method-assign]
         return self
+
+    def __exit__(self, *_: object) -> None:
+        self._submit(self.client.close()).result()
+        super().__exit__()
 
     async def settle(self) -> None:
         await asyncio.wrap_future(self._settle())

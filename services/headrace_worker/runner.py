@@ -14,6 +14,8 @@ from headrace_worker.attempts import attempt
 from headrace_worker.threads import Threads
 
 Job = tuple[str, StepDefinition, Context]
+# How long stopped steps get for their `finally` blocks before their loop is closed.
+_UNWIND_SECONDS = 5
 
 
 class Runner:
@@ -55,6 +57,11 @@ class Runner:
             # These escape from the loop when a task that a step started raises them.
             with suppress(SystemExit, KeyboardInterrupt):
                 self._loop.run_forever()
+        if left := asyncio.all_tasks(self._loop):
+            for task in left:
+                if not task.cancelling():
+                    task.cancel()
+            self._loop.run_until_complete(asyncio.wait(left, timeout=_UNWIND_SECONDS))
         self._loop.close()
 
     def _start(self, jobs: list[Job], output_limit: int) -> None:
