@@ -142,14 +142,15 @@ async def test_a_test_run_is_lost_with_its_worker_and_a_real_one_is_retried(stac
 
 
 async def test_a_test_run_does_not_wait_behind_the_queue_of_real_work(stack, connect):
-    worker = await connect(offer("flow", step("only")), concurrency=1)
+    flow = offer("flow", step("only"))
+    busy = await connect(flow, concurrency=1)
     for number in range(10):
         await stack.client.deliver("flow", number)
+    await busy.take()
     await stack.client.deliver("flow", None, test=True)
 
-    taken = []
-    for _ in range(11):
-        taken.append(task := await worker.take())
-        await worker.complete(task)
+    worker = await connect(flow, concurrency=1)
+    first = await worker.take()
+    await worker.complete(first)
 
-    assert [task.is_test for task in taken].index(True) < 5
+    assert first.is_test or (await worker.take()).is_test
