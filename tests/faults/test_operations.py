@@ -11,7 +11,7 @@ async def test_a_release_survives_killed_schedulers_and_counts_each_execution_on
         await client.deployments.switch_off("steady")
         await asyncio.gather(*(traffic.send() for _ in range(300)))
         await client.deployments.switch_on("steady")
-        release = await client.deployments.release("steady", rate=100)
+        release = await client.deployments.release("steady", rate=40)
 
         def applied():
             return traffic.sql("SELECT applied FROM operations")[0][0]

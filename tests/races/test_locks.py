@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from headrace_runtime.bus import Bus
-from headrace_store import transitions
+from headrace_store import catalog, transitions
 from headrace_store.database import Query
 from tests.harness.hand_worker import offer, step
 from tests.harness.stack import eventually
@@ -75,3 +75,24 @@ async def test_history_does_not_run_backwards_for_a_commit_that_read_the_clock_t
     times = [change.at for change in (await stack.client.executions.get(id)).history]
     assert len(times) == 3
     assert times == sorted(times)
+
+
+async def test_intake_and_dispatch_wait_for_a_switch_that_is_moving_and_then_obey_it(stack, connect):
+    worker = await connect(FLOW, concurrency=1)
+    await deliver(stack.client, 2)
+    busy = await worker.take()
+
+    async def blocked(count):
+        return len(await stack.db.fetch(BLOCKED)) >= count
+
+    async with stack.db.transaction() as holder:
+        await holder.fetch(catalog.LOCK)
+        switching = asyncio.create_task(stack.client.deployments.switch_off("flow"))
+        await eventually(lambda: blocked(1), "the switch to stop halfway", seconds=8)
+        delivering = asyncio.create_task(deliver(stack.client, 1))
+        await worker.complete(busy)
+        await eventually(lambda: blocked(3), "intake and dispatch to wait for the switch", seconds=8)
+    await asyncio.gather(switching, delivering)
+
+    assert await stack.client.executions.count(status="HELD") == 2
+    assert worker.tasks == []
