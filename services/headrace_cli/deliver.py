@@ -1,16 +1,13 @@
 """`headrace deliver`"""
 
-import os
-import sys
 from dataclasses import asdict
-from pathlib import Path
+from datetime import timedelta
 from typing import Annotated
 
 import typer
 
-from headrace import values
-from headrace.durations import parse_duration
 from headrace.errors import InvalidArgument
+from headrace.records import Receipt
 from headrace.statuses import ExecutionStatus
 from headrace_cli import options, terminal
 from headrace_cli.timeline import print_execution
@@ -25,27 +22,35 @@ def deliver(
         ),
     ],
     key: Annotated[str | None, typer.Option(help="A repeat of this key gets the first receipt.")] = None,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Wait for the end; exit with 1 unless it succeeds.")
-    ] = False,
-    timeout: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="The longest to wait, such as 30s.")
+    header: Annotated[
+        list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="A header; several may be given.")
     ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When to start, such as 2027-01-31T09:00Z.")
+    ] = None,
+    test: options.Test = False,
+    wait: options.Wait = False,
+    timeout: options.Timeout = None,
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
     """Send a delivery, and print its receipt once it is stored."""
-    if timeout is not None:
-        parse_duration(timeout, "--timeout")
+    longest = options.duration(timeout, "--timeout")
+    start, headers = None if at is None else options.time(at, "--at"), _headers(header or [])
     with options.connect(address) as client:
-        receipt = client.deliver(source, _body(data), key=key)
+        receipt = client.deliver(source, options.body(data), key=key, headers=headers, at=start, test=test)
+    show_receipt(receipt, wait, longest, address, as_json)
+
+
+def show_receipt(
+    receipt: Receipt, wait: bool, timeout: timedelta | None, address: str | None, as_json: bool
+) -> None:
     if not as_json:
         event = receipt.event_id + (
             " (a duplicate: this key was delivered before)" if receipt.duplicate else ""
         )
         started = [] if wait else [("Execution", id) for id in receipt.execution_ids]
         terminal.print_table([("Event", event), *started])
-        sys.stdout.flush()
     elif not wait:
         terminal.print_json(receipt)
     if not wait:
@@ -62,17 +67,12 @@ def deliver(
         raise typer.Exit(1)
 
 
-def _body(data: str) -> bytes:
-    if data == "@-":
-        return sys.stdin.buffer.read()
-    if data.startswith("@"):
-        try:
-            return Path(os.path.expanduser(data[1:])).read_bytes()
-        except OSError as error:
-            raise InvalidArgument(f"cannot read {data[1:]}: {error.strerror}") from None
-    body = os.fsencode(data)
-    try:
-        values.decode(body, "--data")
-    except InvalidArgument as error:
-        raise InvalidArgument(f"{error}; check its quotes, or send any bytes with --data @FILE") from None
-    return body
+def _headers(lines: list[str]) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    for line in lines:
+        name, colon, value = (part.strip() for part in line.partition(":"))
+        if not (name and colon):
+            raise InvalidArgument(f"--header is {line!r}; write it as 'NAME: VALUE'")
+        name = name.lower()
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from headrace_cli.options import time_ago
+from headrace_cli.options import pasted, time_ago, words
 
 Filter = dict[str, Any]
 
 
 def _filter(
     deployment: Annotated[str | None, typer.Option(help="Of this deployment.")] = None,
+    ids: Annotated[list[str] | None, typer.Option("--id", help="With this id; several may be given.")] = None,
     status: Annotated[list[str] | None, typer.Option(help="With this status; several may be given.")] = None,
     reason: Annotated[list[str] | None, typer.Option(help="Ended for this reason.")] = None,
     workflow_status: Annotated[list[str] | None, typer.Option(help="With this workflow status.")] = None,
@@ -25,35 +26,34 @@ def _filter(
     failed_step: Annotated[str | None, typer.Option(help="Failed by this step.")] = None,
     version: Annotated[str | None, typer.Option(help="Pinned to this version.")] = None,
     build: Annotated[str | None, typer.Option(help="Run by a worker of this build.")] = None,
+    test: Annotated[bool | None, typer.Option("--test/--no-test", help="Only test runs, or none.")] = None,
 ) -> Filter:
     return {
         "deployment": deployment,
-        "status": _words(status),
-        "reason": _words(reason),
-        "workflow_status": _words(workflow_status),
+        "ids": [pasted(id) for id in words(ids) or ()] or None,
+        "status": words(status),
+        "reason": words(reason),
+        "workflow_status": words(workflow_status),
         "since": time_ago(since, "--since"),
         "until": time_ago(until, "--until"),
         "key": key,
         "failed_step": failed_step,
         "version": version,
         "build": build,
+        "is_test": test,
     }
 
 
-def _words(given: list[str] | None) -> list[str] | None:
-    return (given and [word for words in given for word in words.split(",")]) or None
-
-
 def filtered(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `filter` parameter with the flags."""
-    flags = inspect.signature(_filter).parameters
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "filter"]
+    """Replace a command's `filter` parameter with the flags, less those that it declares itself."""
+    own = {name: given for name, given in inspect.signature(command).parameters.items() if name != "filter"}
+    flags = {name: flag for name, flag in inspect.signature(_filter).parameters.items() if name not in own}
 
     @functools.wraps(command)
     def with_flags(**given: Any) -> None:
         command(filter=_filter(**{name: given.pop(name) for name in flags}), **given)
 
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*flags.values(), *own)]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (flags | own).values()]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_flags

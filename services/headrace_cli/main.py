@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from headrace.errors import HeadraceError
-from headrace_cli import deliver, deployments, executions, options
+from headrace_cli import deliver, deployments, events, executions, operations, options
 from headrace_cli.terminal import plain
 
 cli = typer.Typer(
@@ -106,13 +106,16 @@ def worker(
 cli.command()(deliver.deliver)
 cli.add_typer(executions.cli)
 cli.add_typer(deployments.cli)
+cli.add_typer(operations.cli)
+cli.add_typer(events.cli)
 
 
 def main() -> None:
     # gRPC's core logs ordinary events, such as a peer that went away.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Users' text may hold characters that the terminal's encoding lacks.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # A pipe gets each line at once, since a command may go on waiting after it.
+    sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     try:
         cli()
     except HeadraceError as error:

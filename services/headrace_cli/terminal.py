@@ -4,10 +4,12 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import msgspec
 
+_T = TypeVar("_T")
 _COLOURS = {"SUCCEEDED": 32, "COMPLETED": 32, "FAILED": 31, "TIMED_OUT": 31, "RUNNING": 36, "CANCELLED": 33}
 
 
@@ -18,8 +20,24 @@ def plain(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(msgspec.to_builtins(value), indent=2))
+def print_json(value: object, indent: int | None = 2) -> None:
+    print(json.dumps(msgspec.to_builtins(value), indent=indent))
+
+
+def aside(text: str) -> None:
+    """For the person, and not for whatever reads standard output."""
+    print(plain(text), file=sys.stderr)
+
+
+def newest(found: Iterable[_T], limit: int) -> list[_T]:
+    taken = list(islice(found, limit + 1 if limit else None))
+    if limit and len(taken) > limit:
+        aside(f"Only the newest {limit} are shown; --limit 0 shows all.")
+    return taken[: limit or None]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def brief(value: Any, most: int = 60) -> str:
@@ -54,6 +72,11 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
             _coloured(cell) + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
         ]
         print("  ".join(padded).rstrip())
+
+
+def print_facts(facts: Iterable[tuple[str, object]]) -> None:
+    """Labels and values, less those that have no value."""
+    print_table(fact for fact in facts if fact[1])
 
 
 def _coloured(cell: str) -> str:

@@ -77,7 +77,7 @@ def test_deployments_are_listed_and_shown(dev):
     echo = json.loads(dev.run("deployments", "get", "echo", "--json").stdout)
 
     assert [row[0] for row in found] == ["broken", "digest", "echo", "listed", "stuck"]
-    assert found[2] == ["echo", echo["source"], echo["version"], "1", "parse"]
+    assert found[2] == ["echo", "on", echo["source"], echo["version"], "1", "parse"]
 
 
 def test_users_text_cannot_steer_the_terminal(dev, client):
@@ -119,11 +119,11 @@ def test_an_absurd_limit_is_a_usage_error(dev):
         (["executions", "list", "--status", "done"], "'done' is not a status; use one of WAITING"),
         (
             ["executions", "count", "--since", "yesterday"],
-            "--since is 'yesterday'; give a time with its zone",
+            "--since is 'yesterday', which is not a time; give a time with its zone",
         ),
         (
             ["executions", "count", "--until", "2027-01-31"],
-            "--until is '2027-01-31'; give a time with its zone",
+            "--until is '2027-01-31', which has no time zone; give a time with its zone",
         ),
         (["deployments", "get", "unknown"], "there is no deployment named 'unknown'"),
     ],
