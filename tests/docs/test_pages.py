@@ -7,6 +7,8 @@ that it defined get a worker, so later blocks can call them and assert on the re
 with a comment naming a file. `headrace dev` is left running, on ports that replace the default ones. A
 command must succeed and print what the page shows, where `...` stands for anything.
 
+If one of the named files is `test_*.py`, the page's python blocks are run by pytest instead.
+
 Blocks in other languages, such as `sh`, are not run.
 """
 
@@ -16,11 +18,13 @@ import os
 import re
 import shlex
 import subprocess
+import sys
+from enum import EnumType, StrEnum
 from pathlib import Path
 
 import pytest
 
-from headrace import Workflow
+from headrace import Workflow, statuses
 from headrace_runtime.settings import Settings
 from tests.harness.processes import HEADRACE, Cluster, environment
 from tests.harness.servers import until
@@ -36,8 +40,17 @@ def blocks(page, language):
     return [(match[1], text.count("\n", 0, match.start(1))) for match in found]
 
 
-def each_page_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+def files(page):
+    named = ((re.match(r"# (\w+\.py)\n", block), block) for block, _ in blocks(page, "python"))
+    return {name[1]: block for name, block in named if name}
+
+
+def has_tests(page):
+    return any(name.startswith("test_") for name in files(page))
+
+
+def each_page_with(language, tests=False):
+    pages = [page for page in PAGES if blocks(page, language) and has_tests(page) == tests]
     assert pages
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -76,9 +89,8 @@ def test_shell_sessions_print_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(HEADRACE.parent), prepend=os.pathsep)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    for block, _ in blocks(page, "python"):
-        if named := re.match(r"# (\w+\.py)\n", block):
-            (tmp_path / named[1]).write_text(block)
+    for name, text in files(page).items():
+        (tmp_path / name).write_text(text)
     (start, greeting), *rest = commands(page)
     assert start.startswith("headrace dev "), "a session begins by starting the server that it talks to"
 
@@ -101,6 +113,26 @@ def test_shell_sessions_print_what_is_shown(page, tmp_path, monkeypatch):
             )
             assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
             check_output(command, on_own_ports(shown), done.stdout)
+
+
+@each_page_with("python", tests=True)
+def test_pytest_examples_pass(page, tmp_path):
+    assert len(files(page)) == len(blocks(page, "python")), "each block names its file"
+    for name, text in files(page).items():
+        (tmp_path / name).write_text(text)
+
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_lifecycle_page_names_every_status_reason_and_action():
+    page = (ROOT / "docs/lifecycle.md").read_text()
+    enums = [kind for kind in vars(statuses).values() if isinstance(kind, EnumType) and kind is not StrEnum]
+    words = [word.lower() if kind is statuses.Action else word for kind in enums for word in kind]
+
+    assert {"STALLED", "DISCARDED", "unpause"} <= {*words}
+    assert [word for word in words if f"`{word}`" not in page] == []
 
 
 def test_every_setting_is_documented():
