@@ -6,6 +6,21 @@ import pytest
 from tests.harness.processes import Cluster
 from tests.packaging import installing
 
+WAITING = """
+from headrace import Workflow
+
+
+def test_a_delay(headrace):
+    waiting = Workflow("waiting")
+    waiting.step(lambda ctx: ctx.delay("3d"), name="wait")
+    headrace.register(waiting)
+    [id] = headrace.post("waiting", {}).execution_ids
+    headrace.advance("2d")
+    assert headrace.client.executions.get(id).status == "DELAYED"
+    headrace.advance("1d")
+    assert headrace.client.executions.get(id).status == "SUCCEEDED"
+"""
+
 
 @pytest.fixture(scope="module", params=[installing.wheel, installing.git_url], ids=["wheel", "git"])
 def program(request, tmp_path_factory):
@@ -24,6 +39,14 @@ def test_dev_runs_a_delivery_to_its_end(program, tmp_path):
         assert delivered.returncode == 0, delivered.stderr
         assert json.loads(delivered.stdout)["executions"][0]["output"] == "Hello, there!"
         assert cluster.intake.terminate() == 0
+
+
+def test_pytest_finds_the_fixture(program, tmp_path):
+    python, pins = program.with_name("python"), installing.ROOT / "constraints.txt"
+    installing.call(installing.UV, "pip", "install", "--python", python, "-c", pins, "pytest", cwd=tmp_path)
+    (tmp_path / "test_waiting.py").write_text(WAITING)
+
+    assert "1 passed" in installing.call(python, "-m", "pytest", cwd=tmp_path)
 
 
 def test_migrate_creates_the_schema_in_postgresql(program, tmp_path, postgres):

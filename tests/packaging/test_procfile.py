@@ -18,7 +18,8 @@ def test_its_commands_run_a_delivery_and_stop_cleanly(tmp_path, database_url, na
             # The cluster's flags for its own ports arrive as "$@".
             return cluster.start("-c", f'exec {COMMANDS[name]} "$@"', name, **settings)
 
-        intake, scheduler, _ = map(start, ["intake", "scheduler", "retention"])
+        scheduler, _ = map(start, ["scheduler", "retention"])
+        intake = start("intake", scheduler_address=scheduler.address)
         start("worker", scheduler_address=scheduler.address)
         assert len(cluster.processes) == len(COMMANDS)
         for process in cluster.processes:
