@@ -142,16 +142,14 @@ def resume(
     id: Id,
     data: Annotated[
         str,
-        typer.Option(
-            metavar="JSON|@FILE", help="The answer: JSON, any file as it is, or @- for standard input."
-        ),
+        typer.Option(metavar="JSON|@FILE", help="The answer, as JSON; @- reads standard input."),
     ] = "{}",
     step: Annotated[str | None, typer.Option(help="The paused step.")] = None,
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
     """Answer a step's pause, as its resume URL would."""
-    _apply("resume", id, address, as_json, data=options.body(data), step=step)
+    _apply("resume", id, address, as_json, data=options.json_body(data), step=step)
 
 
 @cli.command()

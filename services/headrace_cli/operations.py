@@ -37,7 +37,7 @@ def start(
     request = filter | {
         "note": note,
         "step": step,
-        "data": None if data is None else options.body(data),
+        "data": None if data is None else options.json_body(data),
         "expires_in": options.duration(expires_in, "--expires-in"),
         "rate": rate,
         "dry_run": dry_run,

@@ -76,6 +76,13 @@ def body(data: str, flag: str = "--data") -> bytes:
     return given
 
 
+def json_body(data: str, flag: str = "--data") -> bytes:
+    """For a pause's answer, which cannot be taken back: a file must be JSON too."""
+    given = body(data, flag)
+    values.decode(given, flag)
+    return given
+
+
 def time(text: str, flag: str, otherwise: str = "") -> datetime:
     try:
         given = datetime.fromisoformat(text.strip().upper())

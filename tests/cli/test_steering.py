@@ -111,6 +111,16 @@ def test_resume_passes_a_file_and_restart_runs_a_step_again(dev, client, paused)
     assert after.endswith('[{"n": 100000000000000000000000000001}]')
 
 
+@pytest.mark.parametrize("text", ['{"ok": true,}', ""])
+def test_a_file_that_is_not_json_does_not_use_up_the_pause(dev, client, paused, text):
+    for command in (["executions", "resume", paused], ["operations", "start", "resume", "--id", paused]):
+        done = dev.run(*command, "--data", "@-", input=text)
+
+        assert done.returncode == 1
+        assert done.stderr.startswith("headrace: --data is not JSON: ")
+        assert client.executions.get(paused).status == "PAUSED"
+
+
 def test_skip_gives_later_steps_its_output(dev, client, paused):
     rows(dev.run("executions", "skip", paused, "ask", "--output", '"waived"'))
 
