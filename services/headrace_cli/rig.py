@@ -68,6 +68,10 @@ class Rig:
             await self._retire(old)
         self._workflows[workflow.name], self._workers[workflow.name] = offered, worker
 
+    async def stop_workers(self) -> None:
+        while self._workers:
+            await self._retire(self._workers.popitem()[1])
+
     async def stub(self, workflow: Workflow | str, step: str, function: StepFunction) -> None:
         name = workflow if isinstance(workflow, str) else workflow.name
         known = self._workflows.get(name) or workflow

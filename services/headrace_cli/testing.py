@@ -63,13 +63,21 @@ class _Headrace:
     def register(self, *workflows: Workflow) -> _Done:
         """Start a worker for these workflows. In an async test, async steps run on the test's loop."""
         for workflow in workflows:
-            self._submit(self._rig.register(workflow, asyncio._get_running_loop())).result()
+            self._submit(self._rig.register(workflow, self._steps_loop())).result()
+        return _Done()
+
+    def stop_workers(self) -> _Done:
+        """Let running steps finish and start no more, as in an outage, until `register` is called again."""
+        self._submit(self._rig.stop_workers()).result()
         return _Done()
 
     def stub(self, workflow: Workflow | str, step: str, fn: StepFunction) -> _Done:
         """Run `fn` in place of a step's code, for this test only. The step keeps its options."""
         self._submit(self._rig.stub(workflow, step, fn)).result()
         return _Done()
+
+    def _steps_loop(self) -> asyncio.AbstractEventLoop | None:
+        return None
 
     def _submit(self, work: Coroutine[Any, Any, _T]) -> Future[_T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -144,6 +152,10 @@ class AsyncHeadrace(_Headrace):
     def __exit__(self, *_: object) -> None:
         self._submit(self.client.close()).result()
         super().__exit__()
+
+    def _steps_loop(self) -> asyncio.AbstractEventLoop | None:
+        # There is none while a plain fixture of the test's is being set up.
+        return asyncio._get_running_loop()
 
     async def settle(self) -> None:
         await asyncio.wrap_future(self._settle())

@@ -11,8 +11,7 @@ FLAGS = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 @pytest.fixture
-def page(approval):
-    """After `approval`: Playwright leaves its loop set as running, and `register` would put steps on it."""
+def page():
     chromium = shutil.which("chromium")
     assert chromium, "chromium is not on PATH; run deploy/install-servers"
     with sync_playwright() as playwright:
