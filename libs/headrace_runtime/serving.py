@@ -2,12 +2,14 @@
 
 import asyncio
 import ipaddress
+import logging
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import grpc
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -18,6 +20,11 @@ from headrace_runtime.service import Service, wait_for
 from headrace_runtime.settings import Settings
 
 _GRACE_SECONDS = 5
+# aiohttp logs a request that it cannot parse, and with it any token in its path or headers.
+_HTTP_LOG = logging.getLogger("headrace.http")
+_HTTP_LOG.addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+)
 
 
 class Host:
@@ -99,7 +106,7 @@ class Host:
             stack.push_async_callback(server.stop, _GRACE_SECONDS)
             # Bodies are stored as they were sent, even compressed ones.
             runner = web.AppRunner(
-                app, access_log=None, auto_decompress=False, shutdown_timeout=_GRACE_SECONDS
+                app, access_log=None, logger=_HTTP_LOG, auto_decompress=False, shutdown_timeout=_GRACE_SECONDS
             )
             await runner.setup()
             stack.push_async_callback(runner.cleanup)

@@ -252,3 +252,12 @@ def test_an_expiry_can_enter_the_step_again_with_new_urls(clocked):
     clocked.advance("1h")
 
     assert entries == [(False, None), (True, None), (False, 2), (True, None)]
+
+
+def test_a_request_that_cannot_be_parsed_does_not_put_its_token_in_the_log(clocked, capfd, caplog):
+    host, port = clocked.url.removeprefix("http://").split(":")
+    with socket.create_connection((host, int(port))) as connection:
+        connection.sendall(b"POST /resume/the-secret-token x HTTP/1.1\r\n\r\n")
+        assert b" 400 " in connection.recv(100)
+
+    assert "the-secret-token" not in caplog.text + capfd.readouterr().err
