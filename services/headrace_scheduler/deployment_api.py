@@ -34,8 +34,9 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
         self, request: pb.SwitchDeploymentRequest, context: rpc.Context
     ) -> pb.SwitchDeploymentResponse:
         name = (await self._get(request.name)).name
-        await stored.switch(self._db, name, request.on, actor_of(request.actor))
-        self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
+        if not request.wait_only:
+            await stored.switch(self._db, name, request.on, actor_of(request.actor))
+            self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
         deployment = await self._get(name)
         return pb.SwitchDeploymentResponse(
             deployment=deployment, still_holding=not await self._until_held(name)
@@ -80,7 +81,7 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
         return rows
 
     async def _view(self, row: Row) -> pb.Deployment:
-        name, source, created_at, switched_on, switched_by, switched_at = row
+        name, source, created_at, switched_on, switched_by, switched_at, *_ = row
         version = self._catalog.current[name]
         return pb.Deployment(
             name=name,

@@ -67,6 +67,7 @@ class Deployments:
             response = await self._transport.call(rpcs.SWITCH_DEPLOYMENT, request, held=wire.WAIT_SECONDS)
             if not response.still_holding:
                 return _read(response.deployment)
+            request.wait_only = True
 
 
 class SyncDeployments(blocking.Blocking):

@@ -4,6 +4,7 @@ from headrace import wire
 from headrace.client import blocking, rpcs
 from headrace.client.actions import request_id_of
 from headrace.client.transport import Transport
+from headrace.errors import InvalidArgument
 from headrace.records import Event, Receipt
 from headrace.v1.events_pb2 import GetEventRequest, ReplayEventRequest
 from headrace.values import encodable
@@ -26,6 +27,8 @@ class Events:
 
         With `test`, it starts test runs.
         """
+        if deployment == "":
+            raise InvalidArgument("deployment is empty; give a name, or leave it out to replay on each")
         request = ReplayEventRequest(
             id=encodable(id),
             test=test,

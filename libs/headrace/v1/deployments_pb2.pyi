@@ -61,14 +61,16 @@ class ListDeploymentsResponse(_message.Message):
     def __init__(self, deployments: _Optional[_Iterable[_Union[Deployment, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SwitchDeploymentRequest(_message.Message):
-    __slots__ = ("name", "on", "actor")
+    __slots__ = ("name", "on", "actor", "wait_only")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ON_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
+    WAIT_ONLY_FIELD_NUMBER: _ClassVar[int]
     name: str
     on: bool
     actor: str
-    def __init__(self, name: _Optional[str] = ..., on: _Optional[bool] = ..., actor: _Optional[str] = ...) -> None: ...
+    wait_only: bool
+    def __init__(self, name: _Optional[str] = ..., on: _Optional[bool] = ..., actor: _Optional[str] = ..., wait_only: _Optional[bool] = ...) -> None: ...
 
 class SwitchDeploymentResponse(_message.Message):
     __slots__ = ("deployment", "still_holding")
