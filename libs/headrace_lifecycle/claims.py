@@ -43,26 +43,38 @@ def give(decision: Decision, queued: Iterable[Task], taker: Taker) -> None:
                     started_at=now if begun else task.started_at,
                 )
             )
-            decision.state.build = taker.build
+            state = decision.state
+            state.build, state.deadline = (
+                taker.build,
+                state.deadline or decision.deadline(decision.workflow.timeout),
+            )
             return
 
 
+def begin(decision: Decision, secret: bytes) -> bool:
+    """Pin the version and open the first tasks, if the execution may start. `secret` is random bytes."""
+    state = decision.state
+    if not (ready_to_start(state) and (decision.switched_on or state.test_ttl is not None)):
+        return False
+    state.version, state.secret, state.released = decision.workflow.version, secret, False
+    # Its first tasks have been waiting for a worker for as long as it has.
+    now, decision.now = decision.now, state.since
+    walk.enter(decision, decision.workflow.root)
+    decision.now = now
+    return True
+
+
 class Start(Struct, frozen=True, gc=False):
-    """First dispatch: pin the version, open the first tasks, and give the taker one."""
+    """First dispatch: begin, and give the taker a task."""
 
     taker: Taker
     secret: bytes
-    """Random bytes."""
 
     def apply(self, decision: Decision) -> None:
-        state, workflow = decision.state, decision.workflow
-        if ready_to_start(state) and (decision.switched_on or state.test_ttl is not None):
-            state.version, state.secret, state.released = workflow.version, self.secret, False
-            state.deadline = decision.deadline(workflow.timeout)
+        if begin(decision, self.secret):
             decision.cause, decision.actor = "started", self.taker.worker
             # Its first task goes out with all that a skip has put in the record, so any may be given.
-            walk.enter(decision, workflow.root)
-            give(decision, list(state.tasks.values()), self.taker)
+            give(decision, list(decision.state.tasks.values()), self.taker)
 
 
 class Take(Struct, frozen=True, gc=False):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from headrace.statuses import ExecutionStatus, Reason, TaskStatus
 from headrace_lifecycle.effects import Attached, ClosedTask, Effect, Payload, StatusChange
-from headrace_lifecycle.standing import status_of
+from headrace_lifecycle.standing import ready_to_start, status_of
 from headrace_lifecycle.state import Failure, State, Task
 from headrace_lifecycle.tree import Step, Workflow
 
@@ -121,4 +121,6 @@ def decide(
         new.status, new.since = status, now
         new.history_count += 1
         decision.history.append(StatusChange(new.history_count, status, now, decision.cause, decision.actor))
+    waits = workflow.start_timeout is not None and ready_to_start(new)
+    new.start_timeout_at = new.since + (workflow.start_timeout or 0) if waits else None
     return decision

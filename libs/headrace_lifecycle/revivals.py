@@ -51,7 +51,8 @@ def _revive(decision: Decision) -> tuple[Task, ...]:
     state = decision.state
     unfinished, state.unfinished = state.unfinished, ()
     state.reason = state.error = state.error_task = state.failed_step = state.note = None
-    state.deadline = None if state.version is None else decision.deadline(decision.workflow.timeout)
+    ran = state.version is not None and state.deadline is not None
+    state.deadline = decision.deadline(decision.workflow.timeout) if ran else None
     drop_past_start(decision)
     return unfinished
 

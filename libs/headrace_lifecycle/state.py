@@ -117,6 +117,7 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
 
     # Before the start
     start_at: int | None = None
+    start_timeout_at: int | None = None
     held: bool = False
     released: bool = False
     test_ttl: int | None = None

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from headrace.durations import spell
 from headrace.statuses import ExecutionStatus, Reason, TaskStatus
 from headrace_lifecycle import failures, walk
+from headrace_lifecycle.claims import begin
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Alert
 from headrace_lifecycle.logs import write_line
@@ -17,11 +18,17 @@ from headrace_lifecycle.state import Claim, Failure, Task
 class Tick(Struct, frozen=True, gc=False):
     listening_since: int = 0
     """Since when heartbeats could have been recorded. Silence before that is not a worker's fault."""
+    secret: bytes = b""
+    """Random bytes, for an execution that has not started."""
 
     def apply(self, decision: Decision) -> None:
         state = decision.state
         if state.reason is not None or state.held or _end_if_overdue(decision):
             return
+        # A first step's timeout needs its task, so it begins the execution with no worker.
+        limit = decision.workflow.start_timeout
+        if limit is not None and _passed(decision, state.since + limit) and begin(decision, self.secret):
+            decision.cause = "no worker took it in time"
         for task in list(state.tasks.values()):
             if state.reason is None:
                 self._tick_task(decision, task)

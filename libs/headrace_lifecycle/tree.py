@@ -65,6 +65,17 @@ def lineage(node: Node) -> Iterator[Node]:
         yield (node := node.parent)
 
 
+def _first_steps(node: Node) -> list[Step]:
+    if isinstance(node, Step):
+        return [node]
+    assert isinstance(node, Block)
+    return [
+        step
+        for inner in (node.nodes if isinstance(node, Parallel) else node.nodes[:1])
+        for step in _first_steps(inner)
+    ]
+
+
 class Workflow:
     def __init__(self, version: str, nodes: list[Node], timeout: int | None = None) -> None:
         self.version = version
@@ -74,6 +85,11 @@ class Workflow:
         self._count = 0
         self._link(self.root, depth=0)
         self.last_step = next(reversed(self.steps))
+        limits = [
+            limit for step in _first_steps(self.root) for limit in (step.queue_timeout, step.total_timeout)
+        ]
+        self.start_timeout = min(filter(None, limits), default=None)
+        """How long an execution can wait for its first worker before a step's timeout passes."""
 
     def step(self, name: str) -> Step:
         """The step that an operator named."""

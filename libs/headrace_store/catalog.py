@@ -19,6 +19,7 @@ class Offer(NamedTuple):
     source: str
     version: str
     definition: bytes
+    start_timeout: int | None = None
 
 
 REVISION = Query(select(catalog.c.revision))
@@ -45,7 +46,11 @@ _RAISE_REVISION = Query(update(catalog).values(revision=catalog.c.revision + 1))
 _ADD_SOURCE, _ADD_DEPLOYMENT, _ADD_VERSION, _ADD_STREAM = map(
     insert_into, (sources, deployments, workflows, workers)
 )
-_REBIND = Query(update(deployments).where(_d.name == bindparam("deployment")).values(source=bindparam("to")))
+_REBIND = Query(
+    update(deployments)
+    .where(_d.name == bindparam("deployment"))
+    .values(source=bindparam("to"), start_timeout=bindparam("timeout"))
+)
 _DROP_STALE_STREAMS = Query(
     delete(workers).where(
         (workers.c.name == bindparam("name")) | (workers.c.live_until < bindparam("before"))
@@ -69,17 +74,22 @@ async def register(
 
 async def _add_missing(tx: Connection, offers: Sequence[Offer], rebind: bool, now: int) -> bool:
     known_sources = {name for (name,) in await tx.fetch(SOURCES)}
-    source_of = {name: source for name, source, *_ in await tx.fetch(DEPLOYMENTS)}
+    bindings = {row[0]: (row[1], row[-1]) for row in await tx.fetch(DEPLOYMENTS)}
     known_versions = {(deployment, version) for deployment, version, _ in await tx.fetch(VERSIONS)}
     changes: list[tuple[Query, dict[str, object]]] = []
-    for deployment, source, version, definition in offers:
+    for deployment, source, version, definition, timeout in offers:
         if source not in known_sources:
             known_sources.add(source)
             changes.append((_ADD_SOURCE, {"name": source}))
-        if deployment not in source_of:
-            changes.append((_ADD_DEPLOYMENT, {"name": deployment, "source": source, "switched_on": True}))
-        elif rebind and source_of[deployment] != source:
-            changes.append((_REBIND, {"deployment": deployment, "to": source}))
+        if deployment not in bindings:
+            changes.append(
+                (
+                    _ADD_DEPLOYMENT,
+                    {"name": deployment, "source": source, "switched_on": True, "start_timeout": timeout},
+                )
+            )
+        elif rebind and bindings[deployment] != (source, timeout):
+            changes.append((_REBIND, {"deployment": deployment, "to": source, "timeout": timeout}))
         if (deployment, version) not in known_versions:
             changes.append(
                 (_ADD_VERSION, {"deployment": deployment, "version": version, "definition": definition})

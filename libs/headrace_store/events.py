@@ -42,7 +42,18 @@ _EVENTS = InsertNew(
 _REPLAYS = InsertNew(replays, ("id", "event_id", "request", "execution_ids"), unique=("event_id", "request"))
 _EXECUTIONS = Insert(
     executions,
-    ("owner", "id", "event_id", "deployment", "created_at", "first_status", "status", "start_at", "revision"),
+    (
+        "owner",
+        "id",
+        "event_id",
+        "deployment",
+        "created_at",
+        "first_status",
+        "status",
+        "start_at",
+        "first_timer_at",
+        "revision",
+    ),
 )
 _JOBS = Insert(jobs, ("owner", "queue", "queued_at", "execution_id", "task"))
 _TIMERS = Insert(timers, ("owner", "worker", "execution_id", "due_at"))
@@ -58,7 +69,18 @@ def _starts(
     for owner, event_id, group in groups:
         for new in group:
             rows.append(
-                (owner, new.id, event_id, new.deployment, now, new.status, new.status, new.start_at, 0)
+                (
+                    owner,
+                    new.id,
+                    event_id,
+                    new.deployment,
+                    now,
+                    new.status,
+                    new.status,
+                    new.start_at,
+                    new.timer_at,
+                    0,
+                )
             )
             if new.queue is not None:
                 job_rows.append((owner, new.queue, now, new.id, 0))

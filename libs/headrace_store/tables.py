@@ -45,6 +45,7 @@ deployments = Table(
     Column("switched_on", Boolean, nullable=False),
     Column("switched_by", Word),
     Column("switched_at", BigInteger),
+    Column("start_timeout", BigInteger),  # until a first step's timeout passes, if no worker comes
 )
 
 workflows = Table(
@@ -89,6 +90,7 @@ executions = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("first_status", Word, nullable=False),  # DRAFT marks a test run for life
     Column("start_at", BigInteger),
+    Column("first_timer_at", BigInteger),
     Column("revision", BigInteger, nullable=False),
     Column("status", Word, nullable=False),
     Column("reason", Word),

@@ -32,7 +32,16 @@ def _switched_on(deployment: ColumnElement[str]) -> ColumnElement[bool]:
 
 # Every query that gives executions starts with these.
 STATE_COLUMNS = (
-    *(_e.id, _e.deployment, _e.revision, _e.first_status, _e.created_at, _e.start_at, _e.state),
+    *(
+        _e.id,
+        _e.deployment,
+        _e.revision,
+        _e.first_status,
+        _e.created_at,
+        _e.start_at,
+        _e.first_timer_at,
+        _e.state,
+    ),
     _switched_on(_e.deployment),
 )
 STATE_WIDTH = len(STATE_COLUMNS)
@@ -40,7 +49,7 @@ STATE_WIDTH = len(STATE_COLUMNS)
 
 def with_state(row: Row, revision: int, state: bytes | None) -> Row:
     """The row as it was at an earlier revision."""
-    return (*row[:2], revision, *row[3:6], state, *row[7:])
+    return (*row[:2], revision, *row[3:7], state, *row[8:])
 
 
 def _claiming(rows: Select[*tuple[Any, ...]]) -> Query:

@@ -19,8 +19,8 @@ class Routes:
         self._db = db
         self._refreshing = asyncio.Lock()
         self.revision = -1
-        self.deployments: dict[str, dict[str, bool]] = {}
-        """For each source, its deployments and whether each is switched on."""
+        self.deployments: dict[str, dict[str, tuple[bool, int | None]]] = {}
+        """For each source, its deployments, each with its switch and its start timeout."""
 
     async def refresh(self) -> None:
         async with self._refreshing:
@@ -28,19 +28,21 @@ class Routes:
             [(revision,)] = await self._db.fetch(catalog.REVISION)
             if revision == self.revision:
                 return
-            deployments: dict[str, dict[str, bool]] = {
+            deployments: dict[str, dict[str, tuple[bool, int | None]]] = {
                 name: {} for (name,) in await self._db.fetch(catalog.SOURCES)
             }
-            for name, source, _, switched_on, *_ in await self._db.fetch(catalog.DEPLOYMENTS):
-                deployments.setdefault(source, {})[name] = switched_on
+            for name, source, _, switched_on, *_, start_timeout in await self._db.fetch(catalog.DEPLOYMENTS):
+                deployments.setdefault(source, {})[name] = switched_on, start_timeout
             self.revision, self.deployments = revision, deployments
 
     def executions(self, source: str, now: int, at: int | None, test: bool) -> list[NewExecution]:
         start_at = at if at is not None and at > now else None
-        return [_first(name, on, now, start_at, test) for name, on in self.deployments[source].items()]
+        return [_first(name, *route, now, start_at, test) for name, route in self.deployments[source].items()]
 
 
-def _first(deployment: str, switched_on: bool, now: int, start_at: int | None, test: bool) -> NewExecution:
+def _first(
+    deployment: str, switched_on: bool, start_timeout: int | None, now: int, start_at: int | None, test: bool
+) -> NewExecution:
     """Picking the first status is all that intake decides."""
     id = new_id()
     if test:
@@ -52,7 +54,14 @@ def _first(deployment: str, switched_on: bool, now: int, start_at: int | None, t
         return NewExecution(id, deployment, ExecutionStatus.HELD, start_at, None, None)
     if start_at is not None:
         return NewExecution(id, deployment, ExecutionStatus.SCHEDULED, start_at, None, start_at)
-    return NewExecution(id, deployment, ExecutionStatus.WAITING, None, queues.queue_of(deployment), None)
+    return NewExecution(
+        id,
+        deployment,
+        ExecutionStatus.WAITING,
+        None,
+        queues.queue_of(deployment),
+        start_timeout and now + start_timeout,
+    )
 
 
 def announce(notices: bus.Bus, stored: Iterable[NewExecution]) -> None:

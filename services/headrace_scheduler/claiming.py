@@ -67,7 +67,9 @@ class Claiming:
         for row in rows:
             if entry := commit.entries.get(row[0]):
                 entry.fired.append(row[STATE_WIDTH])
-                commit.apply(entry, tick)
+                commit.apply(
+                    entry, tick if entry.state.version else Tick(tick.listening_since, os.urandom(16))
+                )
         return len(rows)
 
     async def _hold(self, db: Connection, commit: Commit, queue: str) -> None:

@@ -7,6 +7,7 @@ from headrace_lifecycle.state import Failure, State
 from headrace_lifecycle.tree import Workflow
 from headrace_scheduler.catalog import Catalog
 from headrace_store.database import Connection, Row
+from headrace_store.transitions import STATE_WIDTH
 
 encode = msgspec.msgpack.Encoder().encode
 decode_failure = msgspec.msgpack.Decoder(Failure).decode
@@ -32,16 +33,20 @@ class Reader:
 
     async def record(self, db: Connection, row: Row) -> Record:
         """From a row that starts with the store's STATE_COLUMNS."""
-        id, deployment, revision, first_status, created_at, start_at, stored, switched_on = row[:8]
-        state = (
-            self._first_state(first_status, created_at, start_at) if stored is None else _decode_state(stored)
-        )
+        id, deployment, revision, *first, stored, switched_on = row[:STATE_WIDTH]
+        state = self._first_state(*first) if stored is None else _decode_state(stored)
         workflow = await self._catalog.tree(db, deployment, state.version)
         return Record(id, deployment, revision, state, workflow, bool(switched_on))
 
-    def _first_state(self, first_status: str, created_at: int, start_at: int | None) -> State:
+    def _first_state(
+        self, first_status: str, created_at: int, start_at: int | None, timer_at: int | None
+    ) -> State:
         status = ExecutionStatus(first_status)
-        test_ttl = self._test_ttl if status is ExecutionStatus.DRAFT else None
         return State(
-            status, created_at, start_at=start_at, held=status is ExecutionStatus.HELD, test_ttl=test_ttl
+            status,
+            created_at,
+            start_at=start_at,
+            start_timeout_at=timer_at if status is ExecutionStatus.WAITING else None,
+            held=status is ExecutionStatus.HELD,
+            test_ttl=self._test_ttl if status is ExecutionStatus.DRAFT else None,
         )

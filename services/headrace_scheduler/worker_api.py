@@ -184,6 +184,12 @@ def _read_hello(hello: pb.Hello) -> tuple[WorkerStream, list[stored.Offer]]:
         definition = offer.workflow.SerializeToString(deterministic=True)
         trees[name] = tree_of(name, definition)
         offers.append(
-            stored.Offer(name, check_name(offer.source or name, "source"), trees[name].version, definition)
+            stored.Offer(
+                name,
+                check_name(offer.source or name, "source"),
+                trees[name].version,
+                definition,
+                trees[name].start_timeout,
+            )
         )
     return WorkerStream(hello, trees), offers

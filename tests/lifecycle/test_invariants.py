@@ -88,6 +88,8 @@ class Lifecycle(RuleBasedStateMachine):
             held=first == "HELD",
             test_ttl=60 * SECOND if first == "DRAFT" else None,
         )
+        if first in ("WAITING", "DRAFT") and self.workflow.start_timeout:
+            self.state.start_timeout_at = self.now + self.workflow.start_timeout
         self.closed, self.history, self.tokens, self.hooks = [], [], [], []
         self.serial = count()
 

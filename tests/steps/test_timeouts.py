@@ -189,3 +189,31 @@ async def test_plain_steps_that_hang_for_good_do_not_starve_the_rest(stack):
         await stack.client.executions.cancel(id)
 
     assert await stack.client.run("flow", None, timeout="30s") == "ran"
+
+
+@pytest.mark.parametrize("timeout", ["queue_timeout", "total_timeout"])
+@pytest.mark.parametrize("way", ["at once", "scheduled", "released"])
+def test_a_first_step_times_out_waiting_for_its_first_worker(clocked, timeout, way):
+    workflow, hang = Workflow("flow"), Hang()
+    workflow.step(hang.hang, name="slow", on_timeout="fail_execution", **{timeout: "1m"})
+    clocked.register(workflow)
+    clocked.stop_workers()
+    client = clocked.client
+    if way == "released":
+        client.deployments.switch_off("flow")
+    [id] = client.deliver("flow", {}, at=clocked.now + HOUR if way == "scheduled" else None).execution_ids
+    if way != "at once":
+        clocked.advance(HOUR)
+    if way == "released":
+        client.deployments.switch_on("flow")
+        client.deployments.release("flow")
+
+    clocked.advance("59s")
+    assert client.executions.get(id).status == "WAITING"
+    clocked.advance("1s")
+    execution = client.executions.get(id)
+    assert (execution.status, execution.reason, tasks(execution, "slow")) == (
+        "FAILED",
+        "STEP_TIMED_OUT",
+        ["TIMED_OUT"],
+    )

@@ -28,6 +28,7 @@ def upgrade() -> None:
         Column("switched_on", Boolean, nullable=False),
         Column("switched_by", Word),
         Column("switched_at", BigInteger),
+        Column("start_timeout", BigInteger),
     )
     op.create_table(
         "workflows",
@@ -62,6 +63,7 @@ def upgrade() -> None:
         Column("created_at", BigInteger, nullable=False),
         Column("first_status", Word, nullable=False),
         Column("start_at", BigInteger),
+        Column("first_timer_at", BigInteger),
         Column("revision", BigInteger, nullable=False),
         Column("status", Word, nullable=False),
         Column("reason", Word),
