@@ -55,6 +55,18 @@ class LimitExceeded(InvalidArgument):
         return cls(f"{what} is {size:,} bytes, over the limit of {limit:,}; {advice}")
 
 
+class Unauthenticated(HeadraceError):
+    """The token or the signature is missing or wrong."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class PermissionDenied(HeadraceError):
+    """The token lacks the role that the request needs."""
+
+
 class Unavailable(HeadraceError):
     """A service or its database cannot be reached. The request may or may not have been carried out."""
 

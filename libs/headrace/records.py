@@ -1,11 +1,12 @@
 """What the clients return, and what a step sees of its event."""
 
+from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, Literal
 
-from headrace import values
+from headrace import bodies
 from headrace.statuses import (
     Action,
     ExecutionStatus,
@@ -25,6 +26,8 @@ class Receipt:
     event_id: str
     execution_ids: list[str]
     duplicate: bool
+    note: str | None = None
+    """Why nothing ran, if no deployment took the event."""
 
 
 @dataclass(slots=True)
@@ -38,10 +41,44 @@ class Event:
     body: bytes = field(repr=False)
     received_at: datetime
     execution_ids: list[str]
+    type: str | None = None
+    note: str | None = None
+    """Why nothing ran, if no deployment took it."""
 
     def json(self) -> Any:
-        """The body, parsed. Raises `InvalidArgument` if it is not JSON."""
-        return values.decode(self.body, "the event's body")
+        """The body, unpacked and parsed. A form gives its fields. Raises `InvalidArgument` if it cannot be read."""
+        return bodies.parse(self.body, self.headers)
+
+    def data(self) -> Any:
+        """As `json`, but a CloudEvent gives its data, whichever mode it came in."""
+        value = self.json()
+        if bodies.content_type(self.headers.get("content-type", ""))[0] != bodies.CLOUD_EVENT:
+            return value
+        packed = bodies.field(value, "data_base64")
+        return bodies.field(value, "data") if packed is None else b64decode(packed)
+
+
+@dataclass(slots=True)
+class Refusals:
+    """How many deliveries were refused for one cause."""
+
+    count: int
+    last_at: datetime
+
+
+@dataclass(slots=True)
+class StoredSource:
+    """A source as it stands. Its secrets cannot be read; `secret_count` says how many intake has."""
+
+    name: str
+    provider: str | None
+    secret_env: str | None
+    secret_count: int
+    retention: timedelta | None
+    public: bool
+    deployments: list[str]
+    refusals: dict[str, Refusals]
+    created_at: datetime
 
 
 @dataclass(slots=True)
@@ -125,6 +162,8 @@ class Execution:
     note: str | None
     """The reason given by the step or the operator that ended it."""
     restarts: int
+    input_expired: bool
+    """Its event has been collected."""
     steps: dict[str, Step] = field(repr=False)
     history: list[StatusChange] = field(repr=False)
 
@@ -142,6 +181,11 @@ class Deployment:
     switched_on: bool
     switched_by: str | None
     switched_at: datetime | None
+    events: list[str] | None
+    """The types of event that it runs for; None for all."""
+    cron: str | None
+    timezone: str | None
+    next_tick_at: datetime | None
 
 
 @dataclass(slots=True)
@@ -159,10 +203,10 @@ class LogLine:
 
 @dataclass(slots=True)
 class Operation:
-    """An action applied to every execution that matches a filter."""
+    """An action applied to every execution that matches a filter, or a replay of every event that does."""
 
     id: str
-    action: Action
+    action: Action | Literal["REPLAY"]
     filter: dict[str, Any]
     step: str | None
     note: str | None

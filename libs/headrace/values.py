@@ -29,11 +29,26 @@ def body_of(data: object) -> bytes:
     return bytes(data) if isinstance(data, bytes | bytearray | memoryview) else encode(data, "data")
 
 
-def decode(data: bytes, what: str) -> Any:
+def decode(data: bytes | str, what: str) -> Any:
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
         raise InvalidArgument(f"{what} is not JSON: {error}") from None
+
+
+def check_json(data: bytes, what: str) -> None:
+    """Stricter than `decode`: what is stored as JSON must be readable in any language."""
+    try:
+        _STRICT.decode(data.decode())
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgument(f"{what} is not JSON: {error}") from None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number that JSON has")
+
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
 def encodable(text: str) -> str:
@@ -48,6 +63,11 @@ def clipped(text: str, most: int) -> str:
     # The note fits within `most`, so that clipping again changes nothing.
     end = (most - 40) // 2
     return f"{text[:end]} [{len(text) - 2 * end:,} characters cut] {text[-end:]}"
+
+
+def recordable(text: str, most: int = 1000) -> str:
+    """Short, and without the NUL that PostgreSQL's text cannot hold."""
+    return clipped(text, most).replace("\0", "\\0")
 
 
 def clipped_failure(kind: str, message: str, traceback: str) -> tuple[str, str, str]:

@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 import grpc
+from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
@@ -100,6 +102,9 @@ _REFUSALS: dict[str, tuple[type[errors.HeadraceError], grpc.StatusCode]] = {
     "INVALID_ARGUMENT": (errors.InvalidArgument, grpc.StatusCode.INVALID_ARGUMENT),
     "OVERLOADED": (errors.Overloaded, grpc.StatusCode.RESOURCE_EXHAUSTED),
     "UNAVAILABLE": (errors.Unavailable, grpc.StatusCode.UNAVAILABLE),
+    "UNAUTHENTICATED": (errors.Unauthenticated, grpc.StatusCode.UNAUTHENTICATED),
+    "PERMISSION_DENIED": (errors.PermissionDenied, grpc.StatusCode.PERMISSION_DENIED),
+    "DEADLINE_EXCEEDED": (errors.DeadlineExceeded, grpc.StatusCode.DEADLINE_EXCEEDED),
     "INTERNAL": (errors.HeadraceError, grpc.StatusCode.INTERNAL),
 }
 
@@ -133,7 +138,7 @@ def error_of_call(call: Any, service: str, address: str) -> errors.HeadraceError
         case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
             return errors.Unavailable(
                 f"cannot reach the {service} at {address}; start it (or `headrace dev`), "
-                f"or set {setting} ({details})"
+                f"or check {setting} and HEADRACE_TLS ({details})"
             )
         case grpc.StatusCode.INTERNAL if details == "Internal error from Core":
             # grpc.aio puts this in place of the real status when a write meets the end of its stream.
@@ -168,6 +173,8 @@ def event_of(message: events_pb2.Event) -> Event:
         message.body,
         message.received_at.ToDatetime(UTC),
         message.execution_ids[:],
+        message.type or None,
+        message.note or None,
     )
 
 
@@ -179,3 +186,21 @@ def failure_of(message: Any) -> Failure | None:
 
 def time_of(message: Any, field: str) -> datetime | None:
     return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None
+
+
+def microseconds_of(time: Timestamp, what: str) -> int:
+    try:
+        return time.ToMicroseconds()
+    except ValueError:
+        raise errors.InvalidArgument(
+            f"{what} is not a valid timestamp; give one in the years 1 to 9999"
+        ) from None
+
+
+def timedelta_of(duration: Duration, what: str) -> timedelta:
+    try:
+        return duration.ToTimedelta()
+    except (ValueError, OverflowError):
+        raise errors.InvalidArgument(
+            f"{what} is {duration.seconds} seconds, which is no duration that Headrace takes"
+        ) from None

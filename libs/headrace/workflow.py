@@ -1,7 +1,7 @@
 """Defining workflows."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, overload
@@ -10,6 +10,8 @@ from headrace.context import Context
 from headrace.durations import Duration, parse_duration, parse_timeout
 from headrace.errors import InvalidArgument
 from headrace.names import check_name
+from headrace.schedules import Cron
+from headrace.sources import Source
 
 Backoff = Literal["fixed", "linear", "exponential"]
 OnTimeout = Literal["retry", "fail_execution", "alert"]
@@ -114,16 +116,41 @@ class StepDefinition:
         return cls(name, function, inspect.iscoroutinefunction(function), options)
 
 
+def check_event_types(given: Iterable[str]) -> list[str]:
+    types = [given] if isinstance(given, str) else list(given) if isinstance(given, Iterable) else []
+    if not types or not all(
+        isinstance(type, str) and type.isprintable() and 0 < len(type) <= 200 for type in types
+    ):
+        raise InvalidArgument(
+            f'events is {given!r:.200}; give a list of types, such as ["push"], or leave it out'
+        )
+    return types
+
+
 class Workflow:
     """Named steps that run in the order written, once for each event of a source.
 
-    The source has the workflow's name unless `source` gives another. An execution fails once it has
-    taken longer than `timeout`, counted from its first run and without the time that it is PAUSED.
+    The source has the workflow's name unless `source` gives another. With `events`, it runs only for
+    those types, where * stands for any text. With a `schedule`, it also runs at each tick.
+    An execution fails once it has taken longer than `timeout`, counted from its first run and without
+    the time that it is PAUSED.
     """
 
-    def __init__(self, name: str, *, source: str | None = None, timeout: Duration | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        *,
+        source: Source | str | None = None,
+        events: Iterable[str] | None = None,
+        schedule: Cron | None = None,
+        timeout: Duration | None = None,
+    ) -> None:
         self.name = check_name(name, "workflow")
-        self.source = name if source is None else check_name(source, "source")
+        self.source = source if isinstance(source, Source) else Source(name if source is None else source)
+        self.events = None if events is None else check_event_types(events)
+        if not isinstance(schedule, Cron | None):
+            raise InvalidArgument(f'schedule is {schedule!r}; give a Cron, such as Cron("30 2 * * *")')
+        self.schedule = schedule
         self.timeout = parse_timeout(timeout, "timeout")
         self.steps: dict[str, StepDefinition] = {}
 

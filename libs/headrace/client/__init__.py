@@ -12,8 +12,10 @@ from headrace.client.deployments import Deployments, SyncDeployments
 from headrace.client.events import Events, SyncEvents
 from headrace.client.executions import Executions, SyncExecutions
 from headrace.client.operations import Operations, SyncOperations
+from headrace.client.sources import Sources, SyncSources
 from headrace.client.sync_transport import SyncTransport
 from headrace.client.transport import address_of
+from headrace.credentials import Credentials, Tls
 from headrace.durations import Duration
 
 
@@ -24,7 +26,8 @@ class Client(Deliveries):
     The defaults are HEADRACE_INTAKE_ADDRESS and HEADRACE_SCHEDULER_ADDRESS, then HEADRACE_ADDRESS,
     then 127.0.0.1:7440. A service has `timeout` to answer a call, and one that is unavailable or
     overloaded is tried again for `retry_for`. `actor` is recorded with each action; the default is
-    HEADRACE_ACTOR, or user@host.
+    HEADRACE_ACTOR, or user@host. `token` defaults to HEADRACE_TOKEN. `tls` is True, or the path of the
+    authorities to trust; it defaults to HEADRACE_TLS_CA or HEADRACE_TLS.
     """
 
     _transport: AsyncTransport
@@ -35,17 +38,20 @@ class Client(Deliveries):
         *,
         intake_address: str | None = None,
         scheduler_address: str | None = None,
+        token: str | None = None,
+        tls: Tls | None = None,
         timeout: Duration = "30s",
         retry_for: Duration = "30s",
         actor: str | None = None,
     ) -> None:
         addresses = _addresses(address, intake_address, scheduler_address)
-        super().__init__(AsyncTransport(addresses, timeout, retry_for))
+        super().__init__(AsyncTransport(addresses, Credentials(token, tls), timeout, retry_for))
         actor = actor_of(actor)
         self.executions = Executions(self._transport, actor)
         self.deployments = Deployments(self._transport, actor)
         self.operations = Operations(self._transport, actor)
         self.events = Events(self._transport)
+        self.sources = Sources(self._transport)
 
     async def close(self) -> None:
         await self._transport.close()
@@ -69,19 +75,22 @@ class SyncClient(blocking.Blocking):
         *,
         intake_address: str | None = None,
         scheduler_address: str | None = None,
+        token: str | None = None,
+        tls: Tls | None = None,
         timeout: Duration = "30s",
         retry_for: Duration = "30s",
         actor: str | None = None,
         channel: grpc.Channel | None = None,
     ) -> None:
         addresses = _addresses(address, intake_address, scheduler_address)
-        self._transport = SyncTransport(addresses, timeout, retry_for, channel)
+        self._transport = SyncTransport(addresses, Credentials(token, tls), timeout, retry_for, channel)
         super().__init__(Deliveries(self._transport))
         actor = actor_of(actor)
         self.executions = SyncExecutions(Executions(self._transport, actor))
         self.deployments = SyncDeployments(Deployments(self._transport, actor))
         self.operations = SyncOperations(Operations(self._transport, actor))
         self.events = SyncEvents(Events(self._transport))
+        self.sources = SyncSources(Sources(self._transport))
 
     deliver = blocking.method(Deliveries.deliver)
     run = blocking.method(Deliveries.run)

@@ -7,10 +7,10 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from headrace import wire
 from headrace.client.calls import Calls
 from headrace.client.rpcs import Response, Rpc
 from headrace.client.transport import Transport
+from headrace.credentials import Credentials
 from headrace.durations import Duration
 from headrace.errors import HeadraceError, InvalidState
 
@@ -20,7 +20,7 @@ class _Stream:
         self.calls = Calls(rpc)
         self.to_send = asyncio.Event()
         self._transport, self._rpc = transport, rpc
-        self._call = rpc.stream(channel)()
+        self._call = rpc.stream(channel)(metadata=transport.credentials.metadata)
         self.task = asyncio.create_task(self._receive())
 
     def expire(self, call_id: int) -> None:
@@ -49,8 +49,10 @@ class _Stream:
 
 
 class AsyncTransport(Transport):
-    def __init__(self, addresses: dict[str, str], timeout: Duration, retry_for: Duration) -> None:
-        super().__init__(addresses, timeout, retry_for)
+    def __init__(
+        self, addresses: dict[str, str], credentials: Credentials, timeout: Duration, retry_for: Duration
+    ) -> None:
+        super().__init__(addresses, credentials, timeout, retry_for)
         self._channels: dict[str, grpc.aio.Channel] = {}
         self._streams: dict[Rpc[Any], _Stream] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -72,13 +74,15 @@ class AsyncTransport(Transport):
     def _channel(self, rpc: Rpc[Any]) -> grpc.aio.Channel:
         address = self.addresses[rpc.host]
         if address not in self._channels:
-            self._channels[address] = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
+            self._channels[address] = self.credentials.channel(address)
         return self._channels[address]
 
     async def _unary(self, rpc: Rpc[Response], request: Message, seconds: float) -> Response:
         self._own_loop()
         try:
-            response: Response = await rpc.unary(self._channel(rpc))(request, timeout=seconds)
+            response: Response = await rpc.unary(self._channel(rpc))(
+                request, timeout=seconds, metadata=self.credentials.metadata
+            )
         except grpc.RpcError as failed:
             raise self.error_of(rpc, failed) from None
         except asyncio.CancelledError:

@@ -31,6 +31,7 @@ class Deliveries:
         *,
         key: str | None = None,
         headers: Mapping[str, str] | None = None,
+        type: str | None = None,
         at: datetime | None = None,
         test: bool = False,
     ) -> Receipt:
@@ -39,10 +40,15 @@ class Deliveries:
         Bytes go as they are; anything else goes as JSON. A `key` that the source has seen gets the
         first receipt again, marked `duplicate`. Nothing starts before `at`. With `test`, it starts test runs.
         """
-        request = _request(source, data, key, headers, check_time(at, "at"), test)
+        request = _request(source, data, key, headers, type, check_time(at, "at"), test)
         stored = await self._transport.call(rpcs.DELIVER, request)
         # Only this client's own resend can repeat a key that it made up.
-        return Receipt(stored.event_id, stored.execution_ids[:], stored.duplicate and key is not None)
+        return Receipt(
+            stored.event_id,
+            stored.execution_ids[:],
+            stored.duplicate and key is not None,
+            stored.note or None,
+        )
 
     async def run(
         self,
@@ -51,6 +57,7 @@ class Deliveries:
         *,
         key: str | None = None,
         headers: Mapping[str, str] | None = None,
+        type: str | None = None,
         test: bool = False,
         timeout: Duration | None = None,
     ) -> Any:
@@ -60,9 +67,11 @@ class Deliveries:
         """
         deadline = deadline_of(timeout)
         stored = await self._transport.call(
-            rpcs.DELIVER, _request(source, data, key, headers, None, test), deadline=deadline
+            rpcs.DELIVER, _request(source, data, key, headers, type, None, test), deadline=deadline
         )
         ids = stored.execution_ids
+        if not ids:
+            raise InvalidState(f"the delivery is stored as event {stored.event_id}, but {stored.note}")
         if len(ids) != 1:
             raise InvalidState(
                 f"the delivery is stored as event {stored.event_id}, but {source!r} started {len(ids)} "
@@ -79,6 +88,7 @@ def _request(
     data: Any,
     key: str | None,
     headers: Mapping[str, str] | None,
+    type: str | None,
     at: datetime | None,
     test: bool,
 ) -> DeliverRequest:
@@ -88,6 +98,8 @@ def _request(
         raise InvalidArgument(f"key is {key!r}; give text that is not empty, or leave it out")
     body = values.body_of(data)
     try:
-        return DeliverRequest(source=source, body=body, key=key, headers=headers, at=at, test=test)
+        return DeliverRequest(source=source, body=body, key=key, headers=headers, type=type, at=at, test=test)
     except (TypeError, ValueError) as error:
-        raise InvalidArgument(f"the source, key and headers must be valid Unicode text: {error}") from None
+        raise InvalidArgument(
+            f"the source, key, type and headers must be valid Unicode text: {error}"
+        ) from None

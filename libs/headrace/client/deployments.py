@@ -90,6 +90,10 @@ def _read(message: pb.Deployment) -> Deployment:
         message.switched_on,
         message.switched_by or None,
         wire.time_of(message, "switched_at"),
+        message.events[:] or None,
+        message.schedule.cron or None,
+        message.schedule.timezone or None,
+        wire.time_of(message, "next_tick_at"),
     )
 
 

@@ -1,12 +1,15 @@
-"""Filters on executions, as keyword arguments."""
+"""Filters on executions and events, as keyword arguments."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypedDict
+
+from google.protobuf.message import Message
 
 from headrace import wire
 from headrace.durations import check_time
 from headrace.errors import InvalidArgument
+from headrace.v1.events_pb2 import EventFilter
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace.values import encodable
 
@@ -38,9 +41,33 @@ class Filter(Narrowing, total=False):
     deployment: str | None
 
 
+class EventKeywords(TypedDict, total=False):
+    """Everything given must match. `unmatched` events are those that no deployment took."""
+
+    ids: Words
+    source: str | None
+    type: str | None
+    key: str | None
+    since: datetime | None
+    until: datetime | None
+    unmatched: bool | None
+
+
+def event_filter_of(given: EventKeywords) -> EventFilter:
+    message = EventFilter(
+        ids=_ids(given.get("ids")),
+        source=_text(given.get("source")),
+        type=_text(given.get("type")),
+        key=_text(given.get("key")),
+        since=check_time(given.get("since"), "since"),
+        until=check_time(given.get("until"), "until"),
+        unmatched=given.get("unmatched"),
+    )
+    _check_all_used(given, EventKeywords.__annotations__, message)
+    return message
+
+
 def filter_of(given: Filter) -> ExecutionFilter:
-    if unknown := given.keys() - Filter.__optional_keys__:
-        raise InvalidArgument(f"{min(unknown)!r} is not a filter; use {', '.join(Filter.__annotations__)}")
     message = ExecutionFilter(
         deployment=_text(given.get("deployment")),
         statuses=wire.STATUSES.numbers(given.get("status")),
@@ -55,13 +82,19 @@ def filter_of(given: Filter) -> ExecutionFilter:
         ids=_ids(given.get("ids")),
         is_test=given.get("is_test"),
     )
-    # An empty value is sent as "not given", and would match everything.
-    if empty := {name for name, value in given.items() if value is not None} - keywords_of(message).keys():
-        raise InvalidArgument(f"the filter's {min(empty)} is empty; give a value, or leave it out")
+    _check_all_used(given, Filter.__annotations__, message)
     return message
 
 
-def keywords_of(message: ExecutionFilter) -> dict[str, Any]:
+def _check_all_used(given: Mapping[str, object], known: Collection[str], message: Message) -> None:
+    if unknown := given.keys() - known:
+        raise InvalidArgument(f"{min(unknown)!r} is not a filter; use {', '.join(known)}")
+    # An empty value is sent as "not given", and would match everything.
+    if empty := {name for name, value in given.items() if value is not None} - keywords_of(message).keys():
+        raise InvalidArgument(f"the filter's {min(empty)} is empty; give a value, or leave it out")
+
+
+def keywords_of(message: Message) -> dict[str, Any]:
     """The keywords that would give this filter."""
     found: dict[str, Any] = {}
     for field, value in message.ListFields():

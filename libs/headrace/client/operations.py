@@ -8,8 +8,9 @@ from typing import Any, Unpack
 from headrace import wire
 from headrace.client import blocking, rpcs
 from headrace.client.actions import action_of, request_id_of
+from headrace.client.events import one_deployment
 from headrace.client.executions import deadline_of
-from headrace.client.filters import Filter, filter_of, keywords_of
+from headrace.client.filters import EventKeywords, Filter, event_filter_of, filter_of, keywords_of
 from headrace.client.transport import Transport
 from headrace.durations import Duration
 from headrace.errors import DeadlineExceeded, InvalidArgument
@@ -41,15 +42,33 @@ class Operations:
         It returns at once; `wait` waits for the end. A `dry_run` only counts, in `total`.
         `data` is what a resumed step gets, or a skipped step's output.
         """
+        if isinstance(action, str) and action.lower() == "replay":
+            keywords: Any = filter
+            return await self.replay(rate=rate, dry_run=dry_run, request_id=request_id, **keywords)
+        message = action_of(action, note=note, step=step, data=data, expires_in=expires_in)
+        return await self._start(rate, dry_run, request_id, action=message, filter=filter_of(filter))
+
+    async def replay(
+        self,
+        *,
+        test: bool = False,
+        deployment: str | None = None,
+        rate: float | None = None,
+        dry_run: bool = False,
+        request_id: str | None = None,
+        **filter: Unpack[EventKeywords],
+    ) -> Operation:
+        """Store an operation that runs every matching event again, as `events.replay` does one."""
+        replay = pb.Replay(filter=event_filter_of(filter), test=test, deployment=one_deployment(deployment))
+        return await self._start(rate, dry_run, request_id, replay=replay)
+
+    async def _start(
+        self, rate: float | None, dry_run: bool, request_id: str | None, **what: Any
+    ) -> Operation:
         if rate is not None and type(rate) not in (int, float):
             raise InvalidArgument(f"rate is {rate!r}; give a number of executions per second")
         request = pb.StartOperationRequest(
-            action=action_of(action, note=note, step=step, data=data, expires_in=expires_in),
-            filter=filter_of(filter),
-            rate=rate,
-            dry_run=dry_run,
-            actor=self._actor,
-            request_id=request_id_of(request_id),
+            rate=rate, dry_run=dry_run, actor=self._actor, request_id=request_id_of(request_id), **what
         )
         return _read((await self._transport.call(rpcs.START_OPERATION, request)).operation)
 
@@ -82,6 +101,7 @@ class Operations:
 
 class SyncOperations(blocking.Blocking):
     start = blocking.method(Operations.start)
+    replay = blocking.method(Operations.replay)
     get = blocking.method(Operations.get)
     wait = blocking.method(Operations.wait)
     stop = blocking.method(Operations.stop)
@@ -91,8 +111,8 @@ class SyncOperations(blocking.Blocking):
 def _read(message: pb.Operation) -> Operation:
     return Operation(
         id=message.id,
-        action=wire.ACTIONS.word[message.action.kind],
-        filter=keywords_of(message.filter),
+        action="REPLAY" if message.HasField("replay") else wire.ACTIONS.word[message.action.kind],
+        filter=keywords_of(message.replay.filter if message.HasField("replay") else message.filter),
         step=message.action.step or None,
         note=message.action.note or None,
         rate=message.rate if message.HasField("rate") else None,

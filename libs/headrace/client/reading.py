@@ -48,6 +48,7 @@ async def execution_of(transport: Transport, message: pb.Execution) -> Execution
         is_test=message.is_test,
         note=message.note or None,
         restarts=message.restarts,
+        input_expired=message.input_expired,
         steps=steps,
         history=[
             StatusChange(wire.STATUSES.word[entry.status], entry.at.ToDatetime(UTC), entry.cause, entry.actor)

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import Message
 
-from headrace.v1 import deployments_pb2, events_pb2, executions_pb2, intake_pb2, operations_pb2
+from headrace.v1 import deployments_pb2, events_pb2, executions_pb2, intake_pb2, operations_pb2, sources_pb2
 
 Response = TypeVar("Response", bound=Message)
 
@@ -41,6 +41,10 @@ DELIVER = Rpc(
     (intake_pb2.DeliverStreamRequest, intake_pb2.DeliverStreamResponse),
 )
 GET_EVENT = Rpc("intake", "EventService", events_pb2.GetEventResponse)
+LIST_EVENTS = Rpc("intake", "EventService", events_pb2.ListEventsResponse)
+PUT_SOURCE = Rpc("intake", "SourceService", sources_pb2.PutSourceResponse)
+GET_SOURCE = Rpc("intake", "SourceService", sources_pb2.GetSourceResponse)
+LIST_SOURCES = Rpc("intake", "SourceService", sources_pb2.ListSourcesResponse)
 REPLAY_EVENT = Rpc("intake", "EventService", events_pb2.ReplayEventResponse)
 WAIT_EXECUTION = Rpc(
     "scheduler",

@@ -12,10 +12,10 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from headrace import wire
 from headrace.client.calls import Calls
 from headrace.client.rpcs import Response, Rpc
 from headrace.client.transport import Transport
+from headrace.credentials import Credentials
 from headrace.durations import Duration
 from headrace.errors import HeadraceError
 
@@ -25,7 +25,7 @@ class _Stream:
         self.calls = Calls(rpc)
         self.changed = threading.Condition()
         self._transport, self._rpc = transport, rpc
-        self.call = rpc.stream(channel)(self._messages())
+        self.call = rpc.stream(channel)(self._messages(), metadata=transport.credentials.metadata)
         threading.Thread(target=self._receive, name="headrace-client", daemon=True).start()
 
     def _messages(self) -> Iterator[Any]:
@@ -52,9 +52,14 @@ class _Stream:
 
 class SyncTransport(Transport):
     def __init__(
-        self, addresses: dict[str, str], timeout: Duration, retry_for: Duration, channel: grpc.Channel | None
+        self,
+        addresses: dict[str, str],
+        credentials: Credentials,
+        timeout: Duration,
+        retry_for: Duration,
+        channel: grpc.Channel | None,
     ) -> None:
-        super().__init__(addresses, timeout, retry_for)
+        super().__init__(addresses, credentials, timeout, retry_for)
         self._given = channel
         self._channels: dict[str, grpc.Channel] = {}
         self._streams: dict[Rpc[Any], _Stream] = {}
@@ -75,12 +80,14 @@ class SyncTransport(Transport):
         address = self.addresses[rpc.host]
         with self._lock:
             if address not in self._channels:
-                self._channels[address] = grpc.insecure_channel(address, wire.CHANNEL_OPTIONS)
+                self._channels[address] = self.credentials.channel(address, grpc)
             return self._channels[address]
 
     async def _unary(self, rpc: Rpc[Response], request: Message, seconds: float) -> Response:
         try:
-            response: Response = rpc.unary(self._channel(rpc))(request, timeout=seconds)
+            response: Response = rpc.unary(self._channel(rpc))(
+                request, timeout=seconds, metadata=self.credentials.metadata
+            )
         except grpc.RpcError as failed:
             raise self.error_of(rpc, failed) from None
         return response

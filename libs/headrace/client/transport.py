@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 
 from headrace import wire
 from headrace.client.rpcs import Response, Rpc
+from headrace.credentials import Credentials
 from headrace.durations import Duration, parse_duration
 from headrace.errors import DeadlineExceeded, HeadraceError, InvalidState, Unavailable
 
@@ -31,8 +32,10 @@ def address_of(
 class Transport(ABC):
     """Carries calls to intake and the scheduler. Every call that it is given is safe to repeat."""
 
-    def __init__(self, addresses: dict[str, str], timeout: Duration, retry_for: Duration) -> None:
-        self.addresses = addresses
+    def __init__(
+        self, addresses: dict[str, str], credentials: Credentials, timeout: Duration, retry_for: Duration
+    ) -> None:
+        self.addresses, self.credentials = addresses, credentials
         self.timeout = parse_duration(timeout, "timeout").total_seconds()
         self._retry_for = parse_duration(retry_for, "retry_for").total_seconds()
         self.closed = False

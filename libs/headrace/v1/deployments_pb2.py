@@ -23,30 +23,31 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from headrace.v1 import workers_pb2 as headrace_dot_v1_dot_workers__pb2
 from headrace.v1 import workflows_pb2 as headrace_dot_v1_dot_workflows__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dheadrace/v1/deployments.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bheadrace/v1/workflows.proto\"\x80\x02\n\nDeployment\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\'\n\x08workflow\x18\x04 \x01(\x0b\x32\x15.headrace.v1.Workflow\x12\x0f\n\x07workers\x18\x05 \x01(\r\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bswitched_on\x18\x07 \x01(\x08\x12\x13\n\x0bswitched_by\x18\x08 \x01(\t\x12/\n\x0bswitched_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"$\n\x14GetDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"D\n\x15GetDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\"?\n\x16ListDeploymentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x17ListDeploymentsResponse\x12,\n\x0b\x64\x65ployments\x18\x01 \x03(\x0b\x32\x17.headrace.v1.Deployment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"U\n\x17SwitchDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02on\x18\x02 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\x11\n\twait_only\x18\x04 \x01(\x08\"^\n\x18SwitchDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\x12\x15\n\rstill_holding\x18\x02 \x01(\x08\x32\xaa\x02\n\x11\x44\x65ploymentService\x12V\n\rGetDeployment\x12!.headrace.v1.GetDeploymentRequest\x1a\".headrace.v1.GetDeploymentResponse\x12\\\n\x0fListDeployments\x12#.headrace.v1.ListDeploymentsRequest\x1a$.headrace.v1.ListDeploymentsResponse\x12_\n\x10SwitchDeployment\x12$.headrace.v1.SwitchDeploymentRequest\x1a%.headrace.v1.SwitchDeploymentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dheadrace/v1/deployments.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headrace/v1/workers.proto\x1a\x1bheadrace/v1/workflows.proto\"\xeb\x02\n\nDeployment\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\'\n\x08workflow\x18\x04 \x01(\x0b\x32\x15.headrace.v1.Workflow\x12\x0f\n\x07workers\x18\x05 \x01(\r\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bswitched_on\x18\x07 \x01(\x08\x12\x13\n\x0bswitched_by\x18\x08 \x01(\t\x12/\n\x0bswitched_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x65vents\x18\n \x03(\t\x12\'\n\x08schedule\x18\x0b \x01(\x0b\x32\x15.headrace.v1.Schedule\x12\x30\n\x0cnext_tick_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"$\n\x14GetDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"D\n\x15GetDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\"?\n\x16ListDeploymentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x17ListDeploymentsResponse\x12,\n\x0b\x64\x65ployments\x18\x01 \x03(\x0b\x32\x17.headrace.v1.Deployment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"U\n\x17SwitchDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02on\x18\x02 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\x11\n\twait_only\x18\x04 \x01(\x08\"^\n\x18SwitchDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\x12\x15\n\rstill_holding\x18\x02 \x01(\x08\x32\xaa\x02\n\x11\x44\x65ploymentService\x12V\n\rGetDeployment\x12!.headrace.v1.GetDeploymentRequest\x1a\".headrace.v1.GetDeploymentResponse\x12\\\n\x0fListDeployments\x12#.headrace.v1.ListDeploymentsRequest\x1a$.headrace.v1.ListDeploymentsResponse\x12_\n\x10SwitchDeployment\x12$.headrace.v1.SwitchDeploymentRequest\x1a%.headrace.v1.SwitchDeploymentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.deployments_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DEPLOYMENT']._serialized_start=109
-  _globals['_DEPLOYMENT']._serialized_end=365
-  _globals['_GETDEPLOYMENTREQUEST']._serialized_start=367
-  _globals['_GETDEPLOYMENTREQUEST']._serialized_end=403
-  _globals['_GETDEPLOYMENTRESPONSE']._serialized_start=405
-  _globals['_GETDEPLOYMENTRESPONSE']._serialized_end=473
-  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_start=475
-  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_end=538
-  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_start=540
-  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_end=636
-  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_start=638
-  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_end=723
-  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_start=725
-  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_end=819
-  _globals['_DEPLOYMENTSERVICE']._serialized_start=822
-  _globals['_DEPLOYMENTSERVICE']._serialized_end=1120
+  _globals['_DEPLOYMENT']._serialized_start=136
+  _globals['_DEPLOYMENT']._serialized_end=499
+  _globals['_GETDEPLOYMENTREQUEST']._serialized_start=501
+  _globals['_GETDEPLOYMENTREQUEST']._serialized_end=537
+  _globals['_GETDEPLOYMENTRESPONSE']._serialized_start=539
+  _globals['_GETDEPLOYMENTRESPONSE']._serialized_end=607
+  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_start=609
+  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_end=672
+  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_start=674
+  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_end=770
+  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_start=772
+  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_end=857
+  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_start=859
+  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_end=953
+  _globals['_DEPLOYMENTSERVICE']._serialized_start=956
+  _globals['_DEPLOYMENTSERVICE']._serialized_end=1254
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,11 @@ class EventServiceStub:
                 request_serializer=headrace_dot_v1_dot_events__pb2.GetEventRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_events__pb2.GetEventResponse.FromString,
                 _registered_method=True)
+        self.ListEvents = channel.unary_unary(
+                '/headrace.v1.EventService/ListEvents',
+                request_serializer=headrace_dot_v1_dot_events__pb2.ListEventsRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_events__pb2.ListEventsResponse.FromString,
+                _registered_method=True)
         self.ReplayEvent = channel.unary_unary(
                 '/headrace.v1.EventService/ReplayEvent',
                 request_serializer=headrace_dot_v1_dot_events__pb2.ReplayEventRequest.SerializeToString,
@@ -53,6 +58,13 @@ class EventServiceServicer:
 
     def GetEvent(self, request, context):
         """Returns one event with its body, which may be as large as the body limit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEvents(self, request, context):
+        """Returns a page of events, newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,6 +84,11 @@ def add_EventServiceServicer_to_server(servicer, server):
                     servicer.GetEvent,
                     request_deserializer=headrace_dot_v1_dot_events__pb2.GetEventRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_events__pb2.GetEventResponse.SerializeToString,
+            ),
+            'ListEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEvents,
+                    request_deserializer=headrace_dot_v1_dot_events__pb2.ListEventsRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_events__pb2.ListEventsResponse.SerializeToString,
             ),
             'ReplayEvent': grpc.unary_unary_rpc_method_handler(
                     servicer.ReplayEvent,
@@ -107,6 +124,33 @@ class EventService:
             '/headrace.v1.EventService/GetEvent',
             headrace_dot_v1_dot_events__pb2.GetEventRequest.SerializeToString,
             headrace_dot_v1_dot_events__pb2.GetEventResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.EventService/ListEvents',
+            headrace_dot_v1_dot_events__pb2.ListEventsRequest.SerializeToString,
+            headrace_dot_v1_dot_events__pb2.ListEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class EventServiceStub:
     def __new__(cls, channel: _aio.Channel) -> EventServiceAsyncStub: ...
     GetEvent: _grpc.UnaryUnaryMultiCallable[_events_pb2.GetEventRequest, _events_pb2.GetEventResponse]
     """Returns one event with its body, which may be as large as the body limit."""
+    ListEvents: _grpc.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]
+    """Returns a page of events, newest first."""
     ReplayEvent: _grpc.UnaryUnaryMultiCallable[_events_pb2.ReplayEventRequest, _events_pb2.ReplayEventResponse]
     """Creates new executions for a stored event."""
 
@@ -45,6 +47,8 @@ class EventServiceAsyncStub(EventServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetEvent: _aio.UnaryUnaryMultiCallable[_events_pb2.GetEventRequest, _events_pb2.GetEventResponse]  # type: ignore[assignment]
     """Returns one event with its body, which may be as large as the body limit."""
+    ListEvents: _aio.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]  # type: ignore[assignment]
+    """Returns a page of events, newest first."""
     ReplayEvent: _aio.UnaryUnaryMultiCallable[_events_pb2.ReplayEventRequest, _events_pb2.ReplayEventResponse]  # type: ignore[assignment]
     """Creates new executions for a stored event."""
 
@@ -58,6 +62,14 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_events_pb2.GetEventResponse, _abc.Awaitable[_events_pb2.GetEventResponse]]:
         """Returns one event with its body, which may be as large as the body limit."""
+
+    @_abc_1.abstractmethod
+    def ListEvents(
+        self,
+        request: _events_pb2.ListEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_events_pb2.ListEventsResponse, _abc.Awaitable[_events_pb2.ListEventsResponse]]:
+        """Returns a page of events, newest first."""
 
     @_abc_1.abstractmethod
     def ReplayEvent(

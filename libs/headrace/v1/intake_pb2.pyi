@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DeliverRequest(_message.Message):
-    __slots__ = ("source", "body", "key", "headers", "at", "test")
+    __slots__ = ("source", "body", "key", "headers", "at", "test", "type")
     class HeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -25,23 +25,27 @@ class DeliverRequest(_message.Message):
     HEADERS_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
     TEST_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
     source: str
     body: bytes
     key: str
     headers: _containers.ScalarMap[str, str]
     at: _timestamp_pb2.Timestamp
     test: bool
-    def __init__(self, source: _Optional[str] = ..., body: _Optional[bytes] = ..., key: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., test: _Optional[bool] = ...) -> None: ...
+    type: str
+    def __init__(self, source: _Optional[str] = ..., body: _Optional[bytes] = ..., key: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., test: _Optional[bool] = ..., type: _Optional[str] = ...) -> None: ...
 
 class DeliverResponse(_message.Message):
-    __slots__ = ("event_id", "execution_ids", "duplicate")
+    __slots__ = ("event_id", "execution_ids", "duplicate", "note")
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
     EXECUTION_IDS_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
     event_id: str
     execution_ids: _containers.RepeatedScalarFieldContainer[str]
     duplicate: bool
-    def __init__(self, event_id: _Optional[str] = ..., execution_ids: _Optional[_Iterable[str]] = ..., duplicate: _Optional[bool] = ...) -> None: ...
+    note: str
+    def __init__(self, event_id: _Optional[str] = ..., execution_ids: _Optional[_Iterable[str]] = ..., duplicate: _Optional[bool] = ..., note: _Optional[str] = ...) -> None: ...
 
 class DeliverStreamRequest(_message.Message):
     __slots__ = ("calls",)

@@ -24,36 +24,39 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from headrace.v1 import actions_pb2 as headrace_dot_v1_dot_actions__pb2
+from headrace.v1 import events_pb2 as headrace_dot_v1_dot_events__pb2
 from headrace.v1 import executions_pb2 as headrace_dot_v1_dot_executions__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cheadrace/v1/operations.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headrace/v1/actions.proto\x1a\x1cheadrace/v1/executions.proto\"\xf4\x02\n\tOperation\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0b\x32\x13.headrace.v1.Action\x12,\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\x12\x11\n\x04rate\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x06 \x01(\t\x12,\n\x06status\x18\x07 \x01(\x0e\x32\x1c.headrace.v1.OperationStatus\x12\r\n\x05total\x18\x08 \x01(\x04\x12\x0f\n\x07\x61pplied\x18\t \x01(\x04\x12\x0f\n\x07refused\x18\n \x01(\x04\x12\x0f\n\x07message\x18\x0b \x01(\t\x12.\n\ncreated_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x07\n\x05_rate\"\xba\x01\n\x15StartOperationRequest\x12#\n\x06\x61\x63tion\x18\x01 \x01(\x0b\x32\x13.headrace.v1.Action\x12,\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\x12\x11\n\x04rate\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\tB\x07\n\x05_rate\"C\n\x16StartOperationResponse\x12)\n\toperation\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Operation\"!\n\x13GetOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"A\n\x14GetOperationResponse\x12)\n\toperation\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Operation\">\n\x15ListOperationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListOperationsResponse\x12*\n\noperations\x18\x01 \x03(\x0b\x32\x16.headrace.v1.Operation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"1\n\x14StopOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\"B\n\x15StopOperationResponse\x12)\n\toperation\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Operation*\x8a\x01\n\x0fOperationStatus\x12 \n\x1cOPERATION_STATUS_UNSPECIFIED\x10\x00\x12\x1c\n\x18OPERATION_STATUS_RUNNING\x10\x01\x12\x19\n\x15OPERATION_STATUS_DONE\x10\x02\x12\x1c\n\x18OPERATION_STATUS_STOPPED\x10\x03\x32\xf5\x02\n\x10OperationService\x12Y\n\x0eStartOperation\x12\".headrace.v1.StartOperationRequest\x1a#.headrace.v1.StartOperationResponse\x12S\n\x0cGetOperation\x12 .headrace.v1.GetOperationRequest\x1a!.headrace.v1.GetOperationResponse\x12Y\n\x0eListOperations\x12\".headrace.v1.ListOperationsRequest\x1a#.headrace.v1.ListOperationsResponse\x12V\n\rStopOperation\x12!.headrace.v1.StopOperationRequest\x1a\".headrace.v1.StopOperationResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cheadrace/v1/operations.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headrace/v1/actions.proto\x1a\x18headrace/v1/events.proto\x1a\x1cheadrace/v1/executions.proto\"\x99\x03\n\tOperation\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0b\x32\x13.headrace.v1.Action\x12,\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\x12\x11\n\x04rate\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x06 \x01(\t\x12,\n\x06status\x18\x07 \x01(\x0e\x32\x1c.headrace.v1.OperationStatus\x12\r\n\x05total\x18\x08 \x01(\x04\x12\x0f\n\x07\x61pplied\x18\t \x01(\x04\x12\x0f\n\x07refused\x18\n \x01(\x04\x12\x0f\n\x07message\x18\x0b \x01(\t\x12.\n\ncreated_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x06replay\x18\x0e \x01(\x0b\x32\x13.headrace.v1.ReplayB\x07\n\x05_rate\"T\n\x06Replay\x12(\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x18.headrace.v1.EventFilter\x12\x0c\n\x04test\x18\x02 \x01(\x08\x12\x12\n\ndeployment\x18\x03 \x01(\t\"\xdf\x01\n\x15StartOperationRequest\x12#\n\x06\x61\x63tion\x18\x01 \x01(\x0b\x32\x13.headrace.v1.Action\x12,\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x1c.headrace.v1.ExecutionFilter\x12\x11\n\x04rate\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12#\n\x06replay\x18\x07 \x01(\x0b\x32\x13.headrace.v1.ReplayB\x07\n\x05_rate\"C\n\x16StartOperationResponse\x12)\n\toperation\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Operation\"!\n\x13GetOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"A\n\x14GetOperationResponse\x12)\n\toperation\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Operation\">\n\x15ListOperationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListOperationsResponse\x12*\n\noperations\x18\x01 \x03(\x0b\x32\x16.headrace.v1.Operation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"1\n\x14StopOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\"B\n\x15StopOperationResponse\x12)\n\toperation\x18\x01 \x01(\x0b\x32\x16.headrace.v1.Operation*\x8a\x01\n\x0fOperationStatus\x12 \n\x1cOPERATION_STATUS_UNSPECIFIED\x10\x00\x12\x1c\n\x18OPERATION_STATUS_RUNNING\x10\x01\x12\x19\n\x15OPERATION_STATUS_DONE\x10\x02\x12\x1c\n\x18OPERATION_STATUS_STOPPED\x10\x03\x32\xf5\x02\n\x10OperationService\x12Y\n\x0eStartOperation\x12\".headrace.v1.StartOperationRequest\x1a#.headrace.v1.StartOperationResponse\x12S\n\x0cGetOperation\x12 .headrace.v1.GetOperationRequest\x1a!.headrace.v1.GetOperationResponse\x12Y\n\x0eListOperations\x12\".headrace.v1.ListOperationsRequest\x1a#.headrace.v1.ListOperationsResponse\x12V\n\rStopOperation\x12!.headrace.v1.StopOperationRequest\x1a\".headrace.v1.StopOperationResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.operations_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_OPERATIONSTATUS']._serialized_start=1149
-  _globals['_OPERATIONSTATUS']._serialized_end=1287
-  _globals['_OPERATION']._serialized_start=136
-  _globals['_OPERATION']._serialized_end=508
-  _globals['_STARTOPERATIONREQUEST']._serialized_start=511
-  _globals['_STARTOPERATIONREQUEST']._serialized_end=697
-  _globals['_STARTOPERATIONRESPONSE']._serialized_start=699
-  _globals['_STARTOPERATIONRESPONSE']._serialized_end=766
-  _globals['_GETOPERATIONREQUEST']._serialized_start=768
-  _globals['_GETOPERATIONREQUEST']._serialized_end=801
-  _globals['_GETOPERATIONRESPONSE']._serialized_start=803
-  _globals['_GETOPERATIONRESPONSE']._serialized_end=868
-  _globals['_LISTOPERATIONSREQUEST']._serialized_start=870
-  _globals['_LISTOPERATIONSREQUEST']._serialized_end=932
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=934
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=1027
-  _globals['_STOPOPERATIONREQUEST']._serialized_start=1029
-  _globals['_STOPOPERATIONREQUEST']._serialized_end=1078
-  _globals['_STOPOPERATIONRESPONSE']._serialized_start=1080
-  _globals['_STOPOPERATIONRESPONSE']._serialized_end=1146
-  _globals['_OPERATIONSERVICE']._serialized_start=1290
-  _globals['_OPERATIONSERVICE']._serialized_end=1663
+  _globals['_OPERATIONSTATUS']._serialized_start=1335
+  _globals['_OPERATIONSTATUS']._serialized_end=1473
+  _globals['_OPERATION']._serialized_start=162
+  _globals['_OPERATION']._serialized_end=571
+  _globals['_REPLAY']._serialized_start=573
+  _globals['_REPLAY']._serialized_end=657
+  _globals['_STARTOPERATIONREQUEST']._serialized_start=660
+  _globals['_STARTOPERATIONREQUEST']._serialized_end=883
+  _globals['_STARTOPERATIONRESPONSE']._serialized_start=885
+  _globals['_STARTOPERATIONRESPONSE']._serialized_end=952
+  _globals['_GETOPERATIONREQUEST']._serialized_start=954
+  _globals['_GETOPERATIONREQUEST']._serialized_end=987
+  _globals['_GETOPERATIONRESPONSE']._serialized_start=989
+  _globals['_GETOPERATIONRESPONSE']._serialized_end=1054
+  _globals['_LISTOPERATIONSREQUEST']._serialized_start=1056
+  _globals['_LISTOPERATIONSREQUEST']._serialized_end=1118
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=1120
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=1213
+  _globals['_STOPOPERATIONREQUEST']._serialized_start=1215
+  _globals['_STOPOPERATIONREQUEST']._serialized_end=1264
+  _globals['_STOPOPERATIONRESPONSE']._serialized_start=1266
+  _globals['_STOPOPERATIONRESPONSE']._serialized_end=1332
+  _globals['_OPERATIONSERVICE']._serialized_start=1476
+  _globals['_OPERATIONSERVICE']._serialized_end=1849
 # @@protoc_insertion_point(module_scope)

@@ -2,6 +2,7 @@ import datetime
 
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from headrace.v1 import actions_pb2 as _actions_pb2
+from headrace.v1 import events_pb2 as _events_pb2
 from headrace.v1 import executions_pb2 as _executions_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -24,7 +25,7 @@ OPERATION_STATUS_DONE: OperationStatus
 OPERATION_STATUS_STOPPED: OperationStatus
 
 class Operation(_message.Message):
-    __slots__ = ("id", "action", "filter", "rate", "dry_run", "actor", "status", "total", "applied", "refused", "message", "created_at", "ended_at")
+    __slots__ = ("id", "action", "filter", "rate", "dry_run", "actor", "status", "total", "applied", "refused", "message", "created_at", "ended_at", "replay")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +39,7 @@ class Operation(_message.Message):
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
     ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    REPLAY_FIELD_NUMBER: _ClassVar[int]
     id: str
     action: _actions_pb2.Action
     filter: _executions_pb2.ExecutionFilter
@@ -51,23 +53,36 @@ class Operation(_message.Message):
     message: str
     created_at: _timestamp_pb2.Timestamp
     ended_at: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., action: _Optional[_Union[_actions_pb2.Action, _Mapping]] = ..., filter: _Optional[_Union[_executions_pb2.ExecutionFilter, _Mapping]] = ..., rate: _Optional[float] = ..., dry_run: _Optional[bool] = ..., actor: _Optional[str] = ..., status: _Optional[_Union[OperationStatus, str]] = ..., total: _Optional[int] = ..., applied: _Optional[int] = ..., refused: _Optional[int] = ..., message: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    replay: Replay
+    def __init__(self, id: _Optional[str] = ..., action: _Optional[_Union[_actions_pb2.Action, _Mapping]] = ..., filter: _Optional[_Union[_executions_pb2.ExecutionFilter, _Mapping]] = ..., rate: _Optional[float] = ..., dry_run: _Optional[bool] = ..., actor: _Optional[str] = ..., status: _Optional[_Union[OperationStatus, str]] = ..., total: _Optional[int] = ..., applied: _Optional[int] = ..., refused: _Optional[int] = ..., message: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., replay: _Optional[_Union[Replay, _Mapping]] = ...) -> None: ...
+
+class Replay(_message.Message):
+    __slots__ = ("filter", "test", "deployment")
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    TEST_FIELD_NUMBER: _ClassVar[int]
+    DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
+    filter: _events_pb2.EventFilter
+    test: bool
+    deployment: str
+    def __init__(self, filter: _Optional[_Union[_events_pb2.EventFilter, _Mapping]] = ..., test: _Optional[bool] = ..., deployment: _Optional[str] = ...) -> None: ...
 
 class StartOperationRequest(_message.Message):
-    __slots__ = ("action", "filter", "rate", "dry_run", "actor", "request_id")
+    __slots__ = ("action", "filter", "rate", "dry_run", "actor", "request_id", "replay")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     RATE_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    REPLAY_FIELD_NUMBER: _ClassVar[int]
     action: _actions_pb2.Action
     filter: _executions_pb2.ExecutionFilter
     rate: float
     dry_run: bool
     actor: str
     request_id: str
-    def __init__(self, action: _Optional[_Union[_actions_pb2.Action, _Mapping]] = ..., filter: _Optional[_Union[_executions_pb2.ExecutionFilter, _Mapping]] = ..., rate: _Optional[float] = ..., dry_run: _Optional[bool] = ..., actor: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+    replay: Replay
+    def __init__(self, action: _Optional[_Union[_actions_pb2.Action, _Mapping]] = ..., filter: _Optional[_Union[_executions_pb2.ExecutionFilter, _Mapping]] = ..., rate: _Optional[float] = ..., dry_run: _Optional[bool] = ..., actor: _Optional[str] = ..., request_id: _Optional[str] = ..., replay: _Optional[_Union[Replay, _Mapping]] = ...) -> None: ...
 
 class StartOperationResponse(_message.Message):
     __slots__ = ("operation",)

@@ -4,6 +4,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from headrace.v1 import errors_pb2 as _errors_pb2
 from headrace.v1 import events_pb2 as _events_pb2
 from headrace.v1 import executions_pb2 as _executions_pb2
+from headrace.v1 import sources_pb2 as _sources_pb2
 from headrace.v1 import workflows_pb2 as _workflows_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -56,14 +57,28 @@ class Hello(_message.Message):
     def __init__(self, worker: _Optional[str] = ..., build: _Optional[str] = ..., concurrency: _Optional[int] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., reconnecting: _Optional[bool] = ..., held: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("deployment", "source", "workflow")
+    __slots__ = ("deployment", "source", "workflow", "source_settings", "events", "schedule")
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_FIELD_NUMBER: _ClassVar[int]
     deployment: str
     source: str
     workflow: _workflows_pb2.Workflow
-    def __init__(self, deployment: _Optional[str] = ..., source: _Optional[str] = ..., workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ...) -> None: ...
+    source_settings: _sources_pb2.SourceSettings
+    events: _containers.RepeatedScalarFieldContainer[str]
+    schedule: Schedule
+    def __init__(self, deployment: _Optional[str] = ..., source: _Optional[str] = ..., workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ..., source_settings: _Optional[_Union[_sources_pb2.SourceSettings, _Mapping]] = ..., events: _Optional[_Iterable[str]] = ..., schedule: _Optional[_Union[Schedule, _Mapping]] = ...) -> None: ...
+
+class Schedule(_message.Message):
+    __slots__ = ("cron", "timezone")
+    CRON_FIELD_NUMBER: _ClassVar[int]
+    TIMEZONE_FIELD_NUMBER: _ClassVar[int]
+    cron: str
+    timezone: str
+    def __init__(self, cron: _Optional[str] = ..., timezone: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
     __slots__ = ("token", "output", "error", "terminal_error", "handed_back", "rerun", "pause", "exit", "cancel", "keeps_inputs", "delay")
@@ -120,10 +135,12 @@ class WorkResponse(_message.Message):
     def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., acknowledged: _Optional[_Iterable[str]] = ..., revoked: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("output_limit",)
+    __slots__ = ("output_limit", "warnings")
     OUTPUT_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     output_limit: int
-    def __init__(self, output_limit: _Optional[int] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, output_limit: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Task(_message.Message):
     __slots__ = ("token", "execution_id", "deployment", "step", "attempt", "idempotency_key", "lease_ms", "repeat", "follows", "event", "outputs", "resume_url", "cancel_url", "is_test", "reruns", "state", "resumed", "resumed_by", "expired")
