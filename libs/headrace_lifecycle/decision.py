@@ -15,14 +15,16 @@ class Decision:
     """What one command did. Commands build it up; the scheduler stores it in one commit."""
 
     __slots__ = (
-        "actor", "cause", "claimed", "closed", "effects", "history", "now", "revoked", "state", "switched_on",
-        "workflow",
+        "actor", "cause", "claimed", "closed", "effects", "history", "input_expired", "now", "revoked", "state",
+        "switched_on", "workflow",
     )  # fmt: skip
 
-    def __init__(self, workflow: Workflow, state: State, now: int, switched_on: bool) -> None:
+    def __init__(
+        self, workflow: Workflow, state: State, now: int, switched_on: bool, input_expired: bool
+    ) -> None:
         self.workflow = workflow
         self.now = now
-        self.switched_on = switched_on
+        self.switched_on, self.input_expired = switched_on, input_expired
         self.state = replace(state, tasks=state.tasks.copy())
         self.closed: list[ClosedTask] = []
         self.history: list[StatusChange] = []
@@ -101,13 +103,18 @@ class Command(Protocol):
 
 
 def decide(
-    workflow: Workflow, state: State, command: Command, now: int, switched_on: bool = True
+    workflow: Workflow,
+    state: State,
+    command: Command,
+    now: int,
+    switched_on: bool = True,
+    input_expired: bool = False,
 ) -> Decision:
     """Apply a command, and leave `state` as it was. `switched_on` is the deployment's switch.
 
     A worker's or a timer's command that no longer applies changes nothing. An operator's raises.
     """
-    decision = Decision(workflow, state, now, switched_on)
+    decision = Decision(workflow, state, now, switched_on, input_expired)
     command.apply(decision)
     new = decision.state
     status = status_of(new)

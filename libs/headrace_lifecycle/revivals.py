@@ -48,6 +48,8 @@ def drop_past_start(decision: Decision) -> None:
 
 def _revive(decision: Decision) -> tuple[Task, ...]:
     """Clear the ending, start a fresh timeout, and return the unfinished tasks."""
+    if decision.input_expired:
+        raise InvalidState("its event has expired, so it has no input; send a new delivery")
     state = decision.state
     unfinished, state.unfinished = state.unfinished, ()
     state.reason = state.error = state.error_task = state.failed_step = state.note = None

@@ -1,6 +1,7 @@
 """Notices between services. They are hints: a service also polls, so a lost one only costs time."""
 
 import asyncio
+import ssl
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
@@ -63,8 +64,9 @@ class LocalBus(Bus):
 class NatsBus(Bus):
     """The bus between processes."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, tls: ssl.SSLContext | None = None) -> None:
         super().__init__()
+        self._tls = tls
         self.connected = False
         self._servers = [server.strip() for server in url.split(",")]
         try:
@@ -121,6 +123,7 @@ class NatsBus(Bus):
             max_reconnect_attempts=1,
             reconnect_time_wait=0,
             no_echo=True,
+            tls=self._tls,
             ping_interval=5,
             closed_cb=closed,
             error_cb=ignore,

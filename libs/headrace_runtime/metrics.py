@@ -14,5 +14,10 @@ TIMEOUT_ALERTS = Counter(
 )
 
 
+REFUSALS = Counter(
+    "headrace_refusals", "Deliveries that were refused.", ["source", "cause"], registry=_REGISTRY
+)
+
+
 async def page(_: web.Request) -> web.Response:
     return web.Response(body=generate_latest(_REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -7,10 +7,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import grpc
-from google.protobuf.timestamp_pb2 import Timestamp
 
 from headrace import wire
-from headrace.errors import HeadraceError, InvalidArgument, Unavailable
+from headrace.errors import HeadraceError, Unavailable
 from headrace_runtime.logs import log
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -30,13 +29,6 @@ def internal_error() -> HeadraceError:
     """Log the exception being handled, and return what callers may be told of it."""
     log.exception("a request failed unexpectedly")
     return HeadraceError("the request failed unexpectedly; the service's log has the cause")
-
-
-def microseconds_of(time: Timestamp, what: str) -> int:
-    try:
-        return time.ToMicroseconds()
-    except ValueError:
-        raise InvalidArgument(f"{what} is not a valid timestamp; give one in the years 1 to 9999") from None
 
 
 def refusing(method: _Method) -> _Method:
@@ -59,13 +51,27 @@ def refusing(method: _Method) -> _Method:
     return wrapper  # type: ignore[return-value]
 
 
+class Answer:
+    """One call's reply, to wait for."""
+
+    def __init__(self) -> None:
+        self._result: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+
+    def reply(self, result: Any) -> None:
+        if not self._result.done():
+            self._result.set_result(result)
+
+    async def result(self) -> Any:
+        if isinstance(result := await self._result, HeadraceError):
+            raise result
+        return result
+
+
 async def answer(handler: Handler, request: Any) -> Any:
     """Put one call to a handler, and wait for its reply."""
-    result: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-    handler(request, lambda reply: None if result.done() else result.set_result(reply))
-    if isinstance(reply := await result, HeadraceError):
-        raise reply
-    return reply
+    answer = Answer()
+    handler(request, answer.reply)
+    return await answer.result()
 
 
 class BatchedStreams:

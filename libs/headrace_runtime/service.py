@@ -3,9 +3,19 @@
 import asyncio
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from typing import NamedTuple
 
 import grpc
 from aiohttp import web
+
+from headrace.credentials import Credentials
+
+
+class Peer(NamedTuple):
+    """Another service, and how to call it."""
+
+    address: str
+    credentials: Credentials
 
 
 class Service(ABC):

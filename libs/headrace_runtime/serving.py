@@ -6,6 +6,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
 
 import grpc
 from aiohttp import web
@@ -14,12 +15,16 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from headrace import wire
-from headrace.errors import SetupError
-from headrace_runtime import metrics
-from headrace_runtime.service import Service, wait_for
+from headrace.credentials import Credentials
+from headrace.errors import SetupError, Unauthenticated
+from headrace_runtime import metrics, tls
+from headrace_runtime.access import Guard, Role, Tokens
+from headrace_runtime.service import Peer, Service, wait_for
 from headrace_runtime.settings import Settings
 
 _GRACE_SECONDS = 5
+# For a request's headers to arrive. Longer than load balancers keep an idle connection, as they require.
+_IDLE_SECONDS = 75
 # aiohttp logs a request that it cannot parse, and with it any token in its path or headers.
 _HTTP_LOG = logging.getLogger("headrace.http")
 _HTTP_LOG.addFilter(
@@ -30,9 +35,17 @@ _HTTP_LOG.addFilter(
 class Host:
     """The two ports of a process, and the services behind them."""
 
-    def __init__(self, settings: Settings, grpc_port: int, http_port: int) -> None:
-        """Takes the ports at once. Settings win over the default ports given here."""
-        host = _loopback(settings.host)
+    def __init__(
+        self, settings: Settings, grpc_port: int, http_port: int, *, health_only: bool = False
+    ) -> None:
+        """Takes the ports at once. Settings win over the default ports given here.
+
+        A process that serves `health_only` has nothing to guard, and may listen anywhere.
+        """
+        self.tokens = Tokens(settings.tokens.get_secret_value())
+        self._tls = tls.serving_context(settings)
+        self._inside: socket.socket | None = None
+        host = _checked(settings.host, guarded=bool(self.tokens) or health_only)
         self._settings = settings
         self._http = _listen(
             host, http_port if settings.http_port is None else settings.http_port, "--http-port"
@@ -41,9 +54,19 @@ class Host:
             host, grpc_port if settings.grpc_port is None else settings.grpc_port, "--grpc-port"
         )
         self.http_address, self.grpc_address = _address(self._http), _address(self._grpc)
+        self.url = f"{'https' if self._tls else 'http'}://{self.http_address}"
         self.listening, self.stopping = asyncio.Event(), asyncio.Event()
         self._services: Sequence[Service] = ()
         self._health = health.aio.HealthServicer()
+
+    @cached_property
+    def inside(self) -> Peer:
+        """How services in this process call each other. Read it before `run`."""
+        # The certificate need not name loopback, and the public address need not be reachable from here.
+        if self._tls or not _is_loopback(self._grpc.getsockname()[0]):
+            self._inside = _listen("127.0.0.1", 0, "--grpc-port")
+        address = _address(self._inside) if self._inside else self.grpc_address
+        return Peer(address, Credentials(self.tokens.mint(Role.DELIVER, Role.WORK), tls=False))
 
     def unready(self) -> str | None:
         if self.stopping.is_set():
@@ -79,40 +102,62 @@ class Host:
         # Twice the limit, so that most requests over it get Headrace's own message and not gRPC's.
         largest = 2 * max(self._settings.body_limit, self._settings.output_limit) + 4 * wire.MESSAGE_BYTES
         server = grpc.aio.server(
+            interceptors=[Guard(self.tokens)] if self.tokens else None,
             options=[
                 *wire.KEEPALIVE_OPTIONS,
                 ("grpc.http2.min_ping_interval_without_data_ms", 5000),
                 ("grpc.keepalive_permit_without_calls", 1),
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", largest),
-            ]
+            ],
         )
         app = web.Application()
         app.add_routes(
             [
                 web.get("/healthz", self._healthz),
                 web.get("/readyz", self._readyz),
-                web.get("/metrics", metrics.page),
+                web.get("/metrics", self._metrics),
             ]
         )
         names = [name for service in self._services for name in service.mount(server, app)]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
         async with AsyncExitStack() as stack:
-            # gRPC cannot adopt a socket, so this one only held the port.
-            self._grpc.close()
-            server.add_insecure_port(self.grpc_address)
+            self._add_grpc_ports(server)
             await server.start()
             stack.push_async_callback(server.stop, _GRACE_SECONDS)
             # Bodies are stored as they were sent, even compressed ones.
             runner = web.AppRunner(
-                app, access_log=None, logger=_HTTP_LOG, auto_decompress=False, shutdown_timeout=_GRACE_SECONDS
+                app,
+                access_log=None,
+                logger=_HTTP_LOG,
+                auto_decompress=False,
+                shutdown_timeout=_GRACE_SECONDS,
+                keepalive_timeout=_IDLE_SECONDS,
             )
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
-            await web.SockSite(runner, self._http, backlog=1024).start()
+            await web.SockSite(runner, self._http, backlog=1024, ssl_context=self._tls).start()
             self.listening.set()
             yield names
+
+    def _add_grpc_ports(self, server: grpc.aio.Server) -> None:
+        # gRPC cannot adopt a socket, so these only held the ports.
+        self._grpc.close()
+        if self._settings.tls_key and self._settings.tls_cert:
+            pair = self._settings.tls_key.read_bytes(), self._settings.tls_cert.read_bytes()
+            server.add_secure_port(self.grpc_address, grpc.ssl_server_credentials([pair]))
+        else:
+            server.add_insecure_port(self.grpc_address)
+        if self._inside:
+            address = _address(self._inside)
+            self._inside.close()
+            server.add_insecure_port(address)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        if error := self.tokens.refusal(request.headers.get("Authorization", ""), Role.READ):
+            return web.Response(status=401 if isinstance(error, Unauthenticated) else 403, text=f"{error}\n")
+        return await metrics.page(request)
 
     async def _healthz(self, _: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -122,17 +167,21 @@ class Host:
         return web.Response(status=503 if problem else 200, text=f"{problem or 'ready'}\n")
 
 
-def _loopback(host: str) -> str:
+def _checked(host: str, guarded: bool) -> str:
+    host = "127.0.0.1" if host.lower() == "localhost" else host.strip("[]")
+    if not (guarded or _is_loopback(host)):
+        raise SetupError(
+            f"{host!r} is not a loopback address, and with no tokens anyone could call Headrace there; "
+            "set HEADRACE_TOKENS, or use --host 127.0.0.1"
+        )
+    return host
+
+
+def _is_loopback(host: str) -> bool:
     try:
-        address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
-        if address.is_loopback:
-            return str(address)
+        return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        pass
-    raise SetupError(
-        f"{host!r} is not a loopback address, and Headrace does not check who is calling; "
-        "use --host 127.0.0.1, behind a proxy that does"
-    )
+        return False
 
 
 def _listen(host: str, port: int, flag: str) -> socket.socket:

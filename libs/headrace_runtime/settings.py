@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
@@ -38,9 +39,17 @@ class Settings(BaseSettings):
     database_url: Annotated[SecretStr, AfterValidator(_check_password)] | None = None
     prepared_statements: bool = True
     nats_url: SecretStr = SecretStr("nats://127.0.0.1:4222")
+    nats_ca: Path | None = None
+    nats_cert: Path | None = None
+    nats_key: Path | None = None
+    tokens: SecretStr = SecretStr("")
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    body_timeout: Annotated[Period, Field(gt=timedelta(0))] = timedelta(seconds=30)
     body_limit: Size = ByteSize(25 * _MIB)
     output_limit: Size = ByteSize(2 * _MIB)
     execution_retention: Period = timedelta(days=90)
+    event_retention: Annotated[Period, Field(ge=timedelta(seconds=1))] = timedelta(days=90)
     retention_interval: Annotated[Period, Field(gt=timedelta(0))] = timedelta(minutes=1)
     test_run_ttl: Annotated[Period, Field(gt=timedelta(0))] = timedelta(seconds=60)
     public_url: Annotated[str, AfterValidator(_check_public_url)] = "http://127.0.0.1:7480"

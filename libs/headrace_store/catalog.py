@@ -1,31 +1,37 @@
-"""Sources, deployments, workflow versions and live workers."""
+"""Deployments, workflow versions and live workers."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 
 from headrace_store import operations
 from headrace_store.database import Connection, Database, Query, insert_into, one_of
-from headrace_store.tables import catalog, deployments, sources, workers, workflows
+from headrace_store.tables import catalog, deployments, workers, workflows
 
 _DAY = 86_400_000_000
 _d, _w = deployments.c, workflows.c
 
 
-class Offer(NamedTuple):
-    deployment: str
+class Deployment(NamedTuple):
+    """In the order of the table's columns."""
+
+    name: str
     source: str
-    version: str
-    definition: bytes
+    created_at: int
+    switched_on: bool = True
+    switched_by: str | None = None
+    switched_at: int | None = None
     start_timeout: int | None = None
+    events: bytes | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    next_tick_at: int | None = None
 
 
 REVISION = Query(select(catalog.c.revision))
 LOCK = Query(select(catalog.c.revision).with_for_update())
-SOURCES = Query(select(sources.c.name))
-DEPLOYMENTS = Query(select(deployments).order_by(_d.name))
+_DEPLOYMENTS = Query(select(deployments).order_by(_d.name))
 VERSIONS = Query(select(_w.deployment, _w.version, _w.created_at))
 DEFINITION = Query(
     select(_w.definition).where(_w.deployment == bindparam("deployment"), _w.version == bindparam("version"))
@@ -42,14 +48,20 @@ RENEW_STREAMS = Query(
 DROP_STREAM = Query(delete(workers).where(workers.c.stream == bindparam("stream")))
 
 _OFFERS = Query(select(workers.c.stream, workers.c.offers).where(one_of(workers.c.stream, "streams")))
-_RAISE_REVISION = Query(update(catalog).values(revision=catalog.c.revision + 1))
-_ADD_SOURCE, _ADD_DEPLOYMENT, _ADD_VERSION, _ADD_STREAM = map(
-    insert_into, (sources, deployments, workflows, workers)
-)
-_REBIND = Query(
-    update(deployments)
-    .where(_d.name == bindparam("deployment"))
-    .values(source=bindparam("to"), start_timeout=bindparam("timeout"))
+RAISE_REVISION = Query(update(catalog).values(revision=catalog.c.revision + 1))
+_ADD_DEPLOYMENT, ADD_VERSION, _ADD_STREAM = map(insert_into, (deployments, workflows, workers))
+_THIS = update(deployments).where(_d.name == bindparam("deployment"))
+_DECLARED = ("source", "start_timeout", "events")
+_REDECLARE = Query(_THIS.values({name: bindparam(name) for name in _DECLARED}))
+_RESCHEDULE = Query(_THIS.values({name: bindparam(name) for name in ("cron", "timezone", "next_tick_at")}))
+SET_NEXT_TICK = Query(_THIS.values(next_tick_at=bindparam("at")))
+NEXT_TICK = Query(select(func.min(_d.next_tick_at)))
+CLAIM_DUE_TICKS = Query(
+    select(deployments)
+    .where(_d.next_tick_at <= bindparam("now"))
+    .order_by(_d.next_tick_at)
+    .limit(100)
+    .with_for_update(skip_locked=True)
 )
 _DROP_STALE_STREAMS = Query(
     delete(workers).where(
@@ -58,45 +70,29 @@ _DROP_STALE_STREAMS = Query(
 )
 
 
-async def register(
-    db: Database, worker: str, stream: str, live_until: int, offers: Sequence[Offer], *, rebind: bool
+async def all_deployments(db: Connection) -> list[Deployment]:
+    return [Deployment(*row) for row in await db.fetch(_DEPLOYMENTS)]
+
+
+async def save_deployment(tx: Connection, old: Deployment | None, new: Deployment) -> bool:
+    """Store what a worker declares, which is never the switch. Returns whether anything changed."""
+    if old is None:
+        await tx.fetch(_ADD_DEPLOYMENT, **new._asdict())
+    elif new != old:
+        await tx.fetch(_REDECLARE, deployment=new.name, **new._asdict())
+        # Otherwise the next tick is left alone, since a scheduler may just have moved it.
+        if (new.cron, new.timezone) != (old.cron, old.timezone):
+            await tx.fetch(_RESCHEDULE, deployment=new.name, **new._asdict())
+    return new != old
+
+
+async def add_stream(
+    tx: Connection, worker: str, stream: str, live_until: int, versions: dict[str, str]
 ) -> None:
-    """Record a worker's stream, and create whatever its offers name that is missing."""
-    async with db.transaction() as tx:
-        await tx.fetch(LOCK)
-        now = db.now()
-        if await _add_missing(tx, offers, rebind, now):
-            await tx.fetch(_RAISE_REVISION)
-        await tx.fetch(_DROP_STALE_STREAMS, name=worker, before=now - _DAY)
-        versions = msgspec.json.encode({offer.deployment: offer.version for offer in offers})
-        await tx.fetch(_ADD_STREAM, stream=stream, name=worker, live_until=live_until, offers=versions)
-
-
-async def _add_missing(tx: Connection, offers: Sequence[Offer], rebind: bool, now: int) -> bool:
-    known_sources = {name for (name,) in await tx.fetch(SOURCES)}
-    bindings = {row[0]: (row[1], row[-1]) for row in await tx.fetch(DEPLOYMENTS)}
-    known_versions = {(deployment, version) for deployment, version, _ in await tx.fetch(VERSIONS)}
-    changes: list[tuple[Query, dict[str, object]]] = []
-    for deployment, source, version, definition, timeout in offers:
-        if source not in known_sources:
-            known_sources.add(source)
-            changes.append((_ADD_SOURCE, {"name": source}))
-        if deployment not in bindings:
-            changes.append(
-                (
-                    _ADD_DEPLOYMENT,
-                    {"name": deployment, "source": source, "switched_on": True, "start_timeout": timeout},
-                )
-            )
-        elif rebind and bindings[deployment] != (source, timeout):
-            changes.append((_REBIND, {"deployment": deployment, "to": source, "timeout": timeout}))
-        if (deployment, version) not in known_versions:
-            changes.append(
-                (_ADD_VERSION, {"deployment": deployment, "version": version, "definition": definition})
-            )
-    for query, arguments in changes:
-        await tx.fetch(query, created_at=now, **arguments)
-    return bool(changes)
+    await tx.fetch(_DROP_STALE_STREAMS, name=worker, before=live_until - _DAY)
+    await tx.fetch(
+        _ADD_STREAM, stream=stream, name=worker, live_until=live_until, offers=msgspec.json.encode(versions)
+    )
 
 
 async def offers_of(db: Connection, streams: list[str]) -> dict[str, dict[str, str]]:
@@ -120,7 +116,7 @@ async def switch(db: Database, deployment: str, on: bool, actor: str) -> None:
         await tx.fetch(LOCK)
         now = db.now()
         if await tx.fetch(_SWITCH, deployment=deployment, on=on, actor=actor, now=now):
-            await tx.fetch(_RAISE_REVISION)
+            await tx.fetch(RAISE_REVISION)
         if not on:
             message = f"{actor} switched the deployment off".encode()
             await tx.fetch(operations.STOP_RELEASES, deployment=deployment, why=message, now=now)

@@ -1,6 +1,8 @@
-"""Deleting what has expired."""
+"""Collecting executions and operations that ended long enough ago."""
 
-from sqlalchemy import bindparam, delete, select
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, func, select
 
 from headrace_store.database import Database, Query, one_of
 from headrace_store.tables import answers, attachments, executions, history, log_lines, operations, tasks
@@ -24,10 +26,21 @@ COLLECT_OPERATIONS = Query(
 )
 
 
-async def collect_executions(db: Database, ended_before: int, limit: int) -> int:
-    """Delete up to `limit` terminal executions, each whole. Returns how many."""
+class Sweep(NamedTuple):
+    seen: int
+    collected: int
+
+
+async def count_ended(db: Database, before: int) -> int:
+    async with db.snapshot() as reader:
+        [(total,)] = await reader.fetch(Query(select(func.count()).where(executions.c.ended_at < before)))
+    return int(total)
+
+
+async def collect_executions(db: Database, ended_before: int, limit: int) -> Sweep:
+    """Delete up to `limit` terminal executions, each whole."""
     async with db.transaction() as tx:
         ids = [id for (id,) in await tx.fetch(_CLAIM_ENDED, before=ended_before, limit=limit)]
         for query in _DELETES if ids else ():
             await tx.fetch(query, ids=ids)
-    return len(ids)
+    return Sweep(len(ids), len(ids))

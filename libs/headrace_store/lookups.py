@@ -16,7 +16,7 @@ INLINE_OUTPUT = 32 * 1024
 _e, _t = executions.c, tasks.c
 _size = func.length(_t.output)
 _small_output = case((_size <= INLINE_OUTPUT, _t.output))
-_key = select(events.c.key).where(events.c.id == _e.event_id).scalar_subquery()
+_key = select(events.c.key).where(events.c.id == _e.event_id, events.c.expired_at.is_(None)).scalar_subquery()
 _SUMMARY = select(*STATE_COLUMNS, _e.event_id, _key)
 
 SUMMARY = Query(_SUMMARY.where(_e.id == bindparam("id")))

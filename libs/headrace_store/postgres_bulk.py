@@ -34,8 +34,12 @@ def _bigints(values: Sequence[int | None]) -> Array:
 
 
 def texts(values: Sequence[str | None]) -> Array:
-    parts = [_NULL if value is None else _LENGTH(len(data := value.encode())) + data for value in values]
-    return Array(25, len(values), parts)
+    # Most columns of a batch repeat a few words, so each is packed once.
+    packed = {
+        value: _NULL if value is None else _LENGTH(len(data := value.encode())) + data
+        for value in set(values)
+    }
+    return Array(25, len(values), [*map(packed.__getitem__, values)])
 
 
 def _byteas(values: Sequence[bytes | None]) -> Array:

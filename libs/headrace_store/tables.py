@@ -34,6 +34,20 @@ sources = Table(
     metadata,
     Column("name", Word, primary_key=True),
     Column("created_at", BigInteger, nullable=False),
+    Column("provider", Word),
+    Column("secret_env", Word),
+    Column("secrets", LargeBinary),  # JSON
+    Column("retention", BigInteger),
+    Column("public", Boolean, nullable=False),
+)
+
+refusals = Table(
+    "refusals",
+    metadata,
+    Column("source", Word, primary_key=True),
+    Column("cause", Word, primary_key=True),
+    Column("total", BigInteger, nullable=False),
+    Column("last_at", BigInteger, nullable=False),
 )
 
 deployments = Table(
@@ -46,6 +60,11 @@ deployments = Table(
     Column("switched_by", Word),
     Column("switched_at", BigInteger),
     Column("start_timeout", BigInteger),  # until a first step's timeout passes, if no worker comes
+    Column("events", LargeBinary),  # JSON: the types that it takes
+    Column("cron", Word),
+    Column("timezone", Word),
+    Column("next_tick_at", BigInteger),
+    Index("deployments_by_tick", "next_tick_at"),
 )
 
 workflows = Table(
@@ -74,10 +93,16 @@ events = Table(
     Column("source", Word, nullable=False),
     Column("key", LargeBinary, nullable=False),
     Column("received_at", BigInteger, nullable=False),
+    Column("type", Word),
+    Column("note", Word),  # why nothing ran
+    Column("due_from", BigInteger, nullable=False),  # retention looks at it one period after this
+    Column("expired_at", BigInteger),  # set once only its key and receipt are kept
     Column("execution_ids", Word, nullable=False),  # separated by spaces
     Column("headers", LargeBinary, nullable=False),  # JSON
     Column("body", LargeBinary, nullable=False),
     Index("events_by_key", "key", "source", unique=True),
+    Index("events_by_source", "source", "id"),
+    Index("events_by_due", "source", "due_from"),
 )
 
 # `state` is the truth; the columns between `status` and `ended_at` repeat parts of it for queries.

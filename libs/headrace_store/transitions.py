@@ -63,6 +63,16 @@ LOAD = Query(_LOAD)
 # This waits, but in id order and before any other row is locked, so it cannot deadlock.
 LOAD_AND_LOCK = Query(_LOAD.order_by(_e.id).with_for_update(of=executions))
 
+WITHOUT_EVENT = Query(
+    select(_e.id).where(
+        one_of(_e.id, "ids"),
+        select(events_table.c.id)
+        .where(events_table.c.id == _e.event_id, events_table.c.expired_at.is_(None))
+        .scalar_subquery()
+        .is_(None),
+    )
+)
+
 _OLDEST_JOBS = (
     select(*STATE_COLUMNS, jobs.c.queued_at, jobs.c.task)
     .select_from(jobs.join(executions, _e.id == jobs.c.execution_id))

@@ -19,6 +19,11 @@ def upgrade() -> None:
         "sources",
         Column("name", Word, primary_key=True),
         Column("created_at", BigInteger, nullable=False),
+        Column("provider", Word),
+        Column("secret_env", Word),
+        Column("secrets", LargeBinary),
+        Column("retention", BigInteger),
+        Column("public", Boolean, nullable=False),
     )
     op.create_table(
         "deployments",
@@ -29,6 +34,11 @@ def upgrade() -> None:
         Column("switched_by", Word),
         Column("switched_at", BigInteger),
         Column("start_timeout", BigInteger),
+        Column("events", LargeBinary),
+        Column("cron", Word),
+        Column("timezone", Word),
+        Column("next_tick_at", BigInteger),
+        Index("deployments_by_tick", "next_tick_at"),
     )
     op.create_table(
         "workflows",
@@ -50,10 +60,16 @@ def upgrade() -> None:
         Column("source", Word, nullable=False),
         Column("key", LargeBinary, nullable=False),
         Column("received_at", BigInteger, nullable=False),
+        Column("type", Word),
+        Column("note", Word),
+        Column("due_from", BigInteger, nullable=False),
+        Column("expired_at", BigInteger),
         Column("execution_ids", Word, nullable=False),
         Column("headers", LargeBinary, nullable=False),
         Column("body", LargeBinary, nullable=False),
         Index("events_by_key", "key", "source", unique=True),
+        Index("events_by_source", "source", "id"),
+        Index("events_by_due", "source", "due_from"),
     )
     op.create_table(
         "executions",
@@ -173,6 +189,13 @@ def upgrade() -> None:
         Index("operations_by_request", "request", unique=True),
         Index("operations_by_due", "due_at"),
     )
+    op.create_table(
+        "refusals",
+        Column("source", Word, primary_key=True),
+        Column("cause", Word, primary_key=True),
+        Column("total", BigInteger, nullable=False),
+        Column("last_at", BigInteger, nullable=False),
+    )
     op.execute("INSERT INTO catalog (id, revision) VALUES (1, 0)")
     if op.get_bind().dialect.name == "postgresql":
         # A volatile function reads with a snapshot of its own, taken after it has waited for the lock.
@@ -183,6 +206,13 @@ def upgrade() -> None:
         )
         # Room on the page lets a step's update skip the indexes.
         op.execute("ALTER TABLE executions SET (fillfactor = 70)")
+        # The default compression would take most of the time that a large body needs. Not every build has lz4.
+        has_lz4 = (
+            "SELECT 1 FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+        )
+        if op.get_bind().execute(text(has_lz4)).first():
+            for table, column in (("events", "body"), ("tasks", "output"), ("attachments", "data")):
+                op.execute(f"ALTER TABLE {table} ALTER {column} SET COMPRESSION lz4")
         # These churn far faster than they grow, so they are vacuumed by count and not by share.
         # Truncating would take a lock that stalls dispatch.
         for table in ("jobs", "timers", "workers"):

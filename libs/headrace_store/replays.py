@@ -1,0 +1,48 @@
+"""Running stored events again."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from headrace.errors import NotFound
+from headrace.names import new_id
+from headrace_store.bulk import Batch, InsertNew
+from headrace_store.database import Connection, Query, Row, one_of
+from headrace_store.events import NewExecution, ids_of, starts
+from headrace_store.routes import Routes
+from headrace_store.tables import replays
+
+_REPLAYS = InsertNew(replays, ("id", "event_id", "request", "execution_ids"), unique=("event_id", "request"))
+_OF_EVENTS = Query(
+    select(replays.c.event_id, replays.c.request, replays.c.execution_ids)
+    .where(one_of(replays.c.event_id, "ids"))
+    .order_by(replays.c.id)
+)
+
+
+async def of_events(db: Connection, event_ids: list[str]) -> dict[str, dict[str, list[str]]]:
+    """For each event that has been replayed, the executions of each request."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for event_id, request, ids in await db.fetch(_OF_EVENTS, ids=event_ids):
+        found.setdefault(event_id, {})[request] = ids.split()
+    return found
+
+
+async def replay(
+    tx: Connection, routes: Routes, locked: Sequence[Row], request: str, now: int, test: bool, only: str
+) -> dict[str, list[NewExecution]]:
+    """Create executions for events, given as (id, source, type), that this request has not replayed yet.
+
+    The caller has locked them, so that none is collected meanwhile.
+    """
+    while locked:
+        await routes.refresh(tx)
+        for _, source, _ in locked:
+            if only and only not in routes.deployments(source):
+                raise NotFound(f"source {source!r} feeds no deployment named {only!r:.200}; check the name")
+        new = {id: routes.executions(source, type, now, None, test, only) for id, source, type in locked}
+        groups = [(new_id(), event_id, group) for event_id, group in new.items()]
+        rows = [(id, event_id, request, ids_of(group)) for id, event_id, group in groups]
+        if await tx.write(Batch(_REPLAYS, rows, starts(groups, now), routes.revision)):
+            return new
+    return {}
