@@ -102,7 +102,11 @@ def flags_of(operation: Operation, most: int) -> str:
 
 
 def _aim(operation: Operation) -> str:
-    step = {Action.SKIP: " step {} of", Action.RESUME: " step {} of", Action.RESTART: ", from step {},"}
+    step: dict[str, str] = {
+        Action.SKIP: " step {} of",
+        Action.RESUME: " step {} of",
+        Action.RESTART: ", from step {},",
+    }
     verb = operation.action.lower() + (
         step[operation.action].format(operation.step) if operation.step else ""
     )

@@ -21,7 +21,7 @@ async def dev(settings: Settings, workflows: Sequence[Workflow], data: Path) -> 
         await db.open()
         services = [
             # Under a fixed name, so that after a kill its tasks are retried without waiting out their leases.
-            Worker(settings, workflows, host.grpc_address, name="dev"),
+            Worker(settings, workflows, host.inside, name="dev"),
             *together(settings, db, host),
         ]
         await assembly.serve(host, services, lambda: print(_greeting(host, workflows, data), flush=True))
@@ -30,14 +30,14 @@ async def dev(settings: Settings, workflows: Sequence[Workflow], data: Path) -> 
 
 
 def _greeting(host: Host, workflows: Sequence[Workflow], data: Path) -> str:
-    source = shlex.quote(workflows[0].source)
+    source = shlex.quote(workflows[0].source.name)
     address = (
         "" if host.grpc_address == wire.DEFAULT_ADDRESS else f" --address {shlex.quote(host.grpc_address)}"
     )
     return f"""Headrace is ready.
   Workflows  {", ".join(workflow.name for workflow in workflows)}
   gRPC       {host.grpc_address}
-  Webhooks   http://{host.http_address}/hooks/{workflows[0].source}
+  Webhooks   {host.url}/hooks/{workflows[0].source.name}
   Data       {data}
 Try, in another terminal:
   headrace deliver {source} --data '{{}}' --wait{address}"""

@@ -6,6 +6,8 @@ import time
 from dataclasses import replace
 from datetime import timedelta
 
+from pydantic import SecretStr
+
 from headrace.errors import DeadlineExceeded, InvalidArgument
 from headrace.workflow import StepDefinition, StepFunction, Workflow
 from headrace_cli.together import together
@@ -24,7 +26,9 @@ class Rig:
     def __init__(self, db: Database) -> None:
         self.db = db
         db.stopped_at = db.now()
-        self._settings = Settings.load(host="127.0.0.1", grpc_port=0, http_port=0)
+        self._settings = Settings.load(host="127.0.0.1", grpc_port=0, http_port=0).model_copy(
+            update={"tokens": SecretStr(""), "tls_cert": None, "tls_key": None}
+        )
         self._workflows: dict[str, Workflow] = {}
         self._stubs: dict[str, dict[str, StepFunction]] = {}
         self._workers: dict[str, Worker] = {}
@@ -35,8 +39,10 @@ class Rig:
         self.host = Host(self._settings, 0, 0)
         await self.db.open()
         # Its hook URLs lead here, whatever the environment says.
-        settings = self._settings.model_copy(update={"public_url": f"http://{self.host.http_address}"})
-        _, self._scheduler, self._retention = services = together(settings, self.db, self.host)
+        settings = self._settings.model_copy(update={"public_url": self.host.url})
+        _, self._scheduler, self._retention = services = together(
+            settings, self.db, self.host, secrets_optional=True
+        )
         self._running = asyncio.create_task(self.host.run(services))
         await self.host.listening.wait()
 
@@ -57,7 +63,7 @@ class Rig:
         for step, function in self._stubs.get(workflow.name, {}).items():
             if step in offered.steps:
                 offered.steps[step] = StepDefinition.of(function, step, offered.steps[step].options)
-        worker = Worker(self._settings, [offered], self.host.grpc_address, steps_loop=steps_loop)
+        worker = Worker(self._settings, [offered], self.host.inside, steps_loop=steps_loop)
         running = asyncio.create_task(worker.run())
         self._all_workers.append((worker, running))
         while worker.unready() and not running.done():

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import os
 from contextlib import AsyncExitStack
 
 from headrace.client.transport import address_of
+from headrace.credentials import Credentials
 from headrace.errors import SetupError
 from headrace_cli import assembly
 from headrace_intake.service import Intake
 from headrace_retention.service import Retention
+from headrace_runtime import tls
 from headrace_runtime.bus import NatsBus
-from headrace_runtime.service import Service
+from headrace_runtime.service import Peer, Service
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
 from headrace_scheduler.service import Scheduler
@@ -33,13 +36,20 @@ async def serve(name: str, settings: Settings) -> None:
         if name == "retention":
             service = Retention(settings, db)
         else:
-            bus = NatsBus(settings.nats_url.get_secret_value())
-            scheduler = address_of("scheduler", None, None, default=f"127.0.0.1:{_PORTS['scheduler'][0]}")
+            bus = NatsBus(settings.nats_url.get_secret_value(), tls.nats_context(settings))
             service = (
-                Intake(settings, db, bus, scheduler) if name == "intake" else Scheduler(settings, db, bus)
+                Intake(settings, db, bus, _scheduler(host))
+                if name == "intake"
+                else Scheduler(settings, db, bus)
             )
             stack.callback(asyncio.create_task(bus.run()).cancel)
         await assembly.serve(host, [service], lambda: assembly.announce_ports(name, host))
+
+
+def _scheduler(host: Host) -> Peer:
+    """For intake's hook calls. Without HEADRACE_TOKEN, it shows one of the tokens that it would accept itself."""
+    address = address_of("scheduler", None, None, default=f"127.0.0.1:{_PORTS['scheduler'][0]}")
+    return Peer(address, Credentials(os.environ.get("HEADRACE_TOKEN") or host.tokens.for_delivering))
 
 
 def migrate(settings: Settings) -> str:

@@ -113,7 +113,7 @@ class _Headrace:
 class SyncHeadrace(_Headrace):
     def __enter__(self) -> Self:
         super().__enter__()
-        self.client = SyncClient(self.address)
+        self.client = SyncClient(self.address, token="", tls=False)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -138,7 +138,7 @@ class AsyncHeadrace(_Headrace):
 
     def __enter__(self) -> Self:
         super().__enter__()
-        self.client = Client(self.address)
+        self.client = Client(self.address, token="", tls=False)
         # Its calls run on the engine's loop, since the test's may be closed before the client can be.
         transport = self.client._transport
         call = transport.call

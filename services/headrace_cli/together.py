@@ -9,9 +9,11 @@ from headrace_scheduler.service import Scheduler
 from headrace_store.database import Database
 
 
-def together(settings: Settings, db: Database, host: Host) -> tuple[Intake, Scheduler, Retention]:
+def together(
+    settings: Settings, db: Database, host: Host, *, secrets_optional: bool = False
+) -> tuple[Intake, Scheduler, Retention]:
     if "public_url" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"public_url": f"http://{host.http_address}"})
+        settings = settings.model_copy(update={"public_url": host.url})
     ends: list[Bus] = []
-    intake = Intake(settings, db, LocalBus(ends), host.grpc_address)
+    intake = Intake(settings, db, LocalBus(ends), host.inside, secrets_optional=secrets_optional)
     return intake, Scheduler(settings, db, LocalBus(ends)), Retention(settings, db)

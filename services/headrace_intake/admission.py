@@ -1,14 +1,17 @@
-"""What a delivery must be like to be accepted, and how many may be in memory at once."""
+"""How large a delivery may be, and how many may be in memory at once."""
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Iterable, Mapping
 
+from headrace import bodies
 from headrace.errors import LimitExceeded, Overloaded
-from headrace.names import new_id
-from headrace_store.events import NewEvent
+
+CheckSize = Callable[[int, str], None]
+"""Raises if a size is over its limit. The text names what was measured."""
 
 KEY_LIMIT = 512
 HEADERS_LIMIT = 64 * 1024
-_CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie"})
+_CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie", "x-api-key", "x-gitlab-token"})
 
 
 class Admission:
@@ -30,21 +33,37 @@ class Admission:
                 what, size, self._body_limit, "send less, or raise HEADRACE_BODY_LIMIT on intake"
             )
 
-    def event_of(
-        self, source: str, key: str, headers: Iterable[tuple[str, str]], body: bytes
-    ) -> tuple[NewEvent, int]:
-        """The event to store for a delivery, and roughly the memory that it takes."""
-        self.check_body(len(body))
-        id = new_id()
-        key_bytes = (key or id).encode()
-        if len(key_bytes) > KEY_LIMIT:
-            raise LimitExceeded.of("the key", len(key_bytes), KEY_LIMIT, "use a hash of it")
-        kept, size = kept_headers(headers)
-        return NewEvent(id, source, key_bytes, kept, body), len(body) + size + 2048
+
+class Meter:
+    """Holds a body to a limit as it arrives, both as it was sent and unpacked."""
+
+    def __init__(self, headers: Mapping[str, str], check_size: CheckSize) -> None:
+        self._check_size = check_size
+        self._inflater = bodies.Inflater() if bodies.is_compressed(headers) else None
+        self._size = self._unpacked = 0
+
+    def add(self, chunk: bytes, what: str) -> None:
+        self._size += len(chunk)
+        self._check_size(self._size, what)
+        if self._inflater is None:
+            return
+        try:
+            for piece in self._inflater.feed(chunk):
+                self._unpacked += len(piece)
+                self._check_size(self._unpacked, "the unpacked body so far")
+        except zlib.error:
+            # It is stored as it came. Whoever reads it gets no further than this.
+            self._inflater = None
+
+
+def check_key(key: str) -> str:
+    if len(key) > KEY_LIMIT // 4 and (size := len(key.encode())) > KEY_LIMIT:
+        raise LimitExceeded.of("the key", size, KEY_LIMIT, "use a hash of it")
+    return key
 
 
 def kept_headers(headers: Iterable[tuple[str, str]]) -> tuple[dict[str, str], int]:
-    """The headers as they are stored, and their size."""
+    """The headers without credentials, and roughly the memory that a delivery takes besides its body."""
     kept: dict[str, str] = {}
     size = 0
     for name, value in headers:
@@ -54,4 +73,4 @@ def kept_headers(headers: Iterable[tuple[str, str]]) -> tuple[dict[str, str], in
             size += len(name.encode()) + len(value.encode())
     if size > HEADERS_LIMIT:
         raise LimitExceeded.of("the size of the headers", size, HEADERS_LIMIT, "move data to the body")
-    return kept, size
+    return kept, size + 2048

@@ -2,52 +2,52 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable
-from typing import NamedTuple
 
 from headrace.errors import HeadraceError, NotFound, Unavailable
 from headrace.v1.intake_pb2 import DeliverResponse
 from headrace_intake.admission import Admission
-from headrace_intake.routes import Routes, announce
+from headrace_intake.refusals import Refusals
+from headrace_intake.screening import Challenge, Delivery, Screening
 from headrace_runtime import bus, rpc
 from headrace_store import events
 from headrace_store.database import Database
+from headrace_store.routes import Routes, notice_of
 
 _BATCH_COUNT = 500
 _BATCH_BYTES = 4 << 20
 
+_Batch = dict[str, Delivery]
 
-class _Delivery(NamedTuple):
-    event: events.NewEvent
-    size: int
-    reply: rpc.Reply
-    at: int | None
-    test: bool
+
+def no_such_source(source: str) -> NotFound:
+    return NotFound(
+        f"there is no source named {source!r:.200}; check the name, or start a worker "
+        "whose workflow uses it, which creates it"
+    )
 
 
 class Committer:
-    def __init__(self, db: Database, notices: bus.Bus, routes: Routes, admission: Admission) -> None:
-        self._db, self._bus, self._routes, self._admission = db, notices, routes, admission
-        self._waiting: deque[_Delivery] = deque()
+    def __init__(
+        self,
+        db: Database,
+        notices: bus.Bus,
+        routes: Routes,
+        admission: Admission,
+        screening: Screening,
+        refusals: Refusals,
+    ) -> None:
+        self._db, self._bus, self._routes = db, notices, routes
+        self._admission, self._screening, self._refusals = admission, screening, refusals
+        self._waiting: deque[Delivery] = deque()
         self._wake = asyncio.Event()
         self._closed = False
 
-    def submit(
-        self,
-        source: str,
-        key: str,
-        headers: Iterable[tuple[str, str]],
-        body: bytes,
-        reply: rpc.Reply,
-        at: int | None = None,
-        test: bool = False,
-    ) -> None:
-        """Queue a delivery. `reply` gets its receipt after the commit."""
+    def submit(self, delivery: Delivery) -> None:
+        """Queue a delivery. Its `reply` gets its receipt after the commit."""
         if self._closed:
             raise rpc.stopping()
-        event, size = self._admission.event_of(source, key, headers, body)
-        self._admission.reserve(size)
-        self._waiting.append(_Delivery(event, size, reply, at, test))
+        self._admission.reserve(delivery.size)
+        self._waiting.append(delivery)
         self._wake.set()
 
     def close(self) -> None:
@@ -63,16 +63,16 @@ class Committer:
                 self._wake.clear()
                 await self._wake.wait()
 
-    def _take(self) -> dict[str, _Delivery]:
-        batch: dict[str, _Delivery] = {}
+    def _take(self) -> _Batch:
+        batch: _Batch = {}
         room = _BATCH_BYTES
         while self._waiting and len(batch) < _BATCH_COUNT and room > 0:
             delivery = self._waiting.popleft()
-            batch[delivery.event.id] = delivery
+            batch[delivery.id] = delivery
             room -= delivery.size
         return batch
 
-    async def _commit(self, batch: dict[str, _Delivery]) -> None:
+    async def _commit(self, batch: _Batch) -> None:
         error: HeadraceError
         try:
             try:
@@ -84,65 +84,74 @@ class Committer:
         except Unavailable as unavailable:
             error = unavailable
             # Those behind would each wait out the same outage.
-            batch.update((delivery.event.id, delivery) for delivery in self._waiting)
+            batch.update((delivery.id, delivery) for delivery in self._waiting)
             self._waiting.clear()
         except Exception:
             error = rpc.internal_error()
-        for delivery in list(batch.values()):
-            self._answer(batch, delivery, error)
+        for id in list(batch):
+            self._answer(batch, id, error)
 
-    async def _store(self, batch: dict[str, _Delivery]) -> None:
+    async def _store(self, batch: _Batch) -> None:
         """Answer each delivery, and take it out of the batch."""
-        routes = self._routes
-        stale = any(delivery.event.source not in routes.deployments for delivery in batch.values())
+        fresh = False
         while batch:
-            if stale:
-                await routes.refresh()
-            await self._insert(batch)
+            now = self._db.now()
+            if new := self._screen(batch, now, fresh):
+                stored = await events.insert_if_new(self._db, new, self._routes.revision, now)
+                self._answer_stored(batch, [event for event in new if event.id in stored])
+                if len(stored) < len(new):
+                    await self._answer_known_keys(batch, [event for event in new if event.id not in stored])
             if batch:
-                await self._answer_known_keys(batch)
-            stale = True
+                await self._routes.refresh(self._db)
+                fresh = True
 
-    async def _insert(self, batch: dict[str, _Delivery]) -> None:
-        routes, now = self._routes, self._db.now()
-        for delivery in list(batch.values()):
-            event = delivery.event
-            if event.source in routes.deployments:
-                event.executions = routes.executions(event.source, now, delivery.at, delivery.test)
-            else:
-                self._answer(batch, delivery, _unknown(event.source))
-        if not batch:
-            return
-        new = [delivery.event for delivery in batch.values()]
-        stored = await events.insert_if_new(self._db, new, routes.revision, now)
-        announce(
-            self._bus, [execution for event in new if event.id in stored for execution in event.executions]
-        )
-        for event in new:
-            if event.id in stored:
-                receipt = DeliverResponse(
-                    event_id=event.id, execution_ids=[execution.id for execution in event.executions]
-                )
-                self._answer(batch, batch[event.id], receipt)
+    def _screen(self, batch: _Batch, now: int, fresh: bool) -> list[events.NewEvent]:
+        """The events to store. Nothing is refused by routes that may be stale: a secret may just have changed."""
+        routes, new = self._routes, []
+        for id, delivery in list(batch.items()):
+            try:
+                if (source := routes.sources.get(delivery.source)) is None:
+                    raise no_such_source(delivery.source)
+                event = self._screening.screen(delivery, source)
+            except HeadraceError as refusal:
+                if fresh:
+                    self._answer(batch, id, refusal)
+                continue
+            if isinstance(event, Challenge):
+                self._answer(batch, id, event)
+                continue
+            event.executions = routes.executions(event.source, event.type, now, delivery.at, delivery.test)
+            if not event.executions:
+                event.note = routes.why_none(event.source, event.type)
+            new.append(event)
+        return new
 
-    async def _answer_known_keys(self, batch: dict[str, _Delivery]) -> None:
-        known = await events.receipts(self._db, list({delivery.event.key for delivery in batch.values()}))
-        for delivery in list(batch.values()):
-            if first := known.get((delivery.event.source, delivery.event.key)):
-                event_id, execution_ids = first
+    def _answer_stored(self, batch: _Batch, stored: list[events.NewEvent]) -> None:
+        if notice := notice_of([execution for event in stored for execution in event.executions]):
+            self._bus.publish(bus.WORK, notice)
+        for event in stored:
+            ids = [execution.id for execution in event.executions]
+            self._answer(
+                batch, event.id, DeliverResponse(event_id=event.id, execution_ids=ids, note=event.note)
+            )
+
+    async def _answer_known_keys(self, batch: _Batch, left_out: list[events.NewEvent]) -> None:
+        known = await events.receipts(self._db, list({event.key for event in left_out}))
+        # A receipt is only for those whom the source takes now.
+        revision = self._routes.revision
+        await self._routes.refresh(self._db)
+        for event in left_out if self._routes.revision == revision else ():
+            if first := known.get((event.source, event.key)):
+                id, execution_ids, note = first
                 # Its own id means that a commit which seemed to fail went through.
-                duplicate = event_id != delivery.event.id
-                receipt = DeliverResponse(event_id=event_id, execution_ids=execution_ids, duplicate=duplicate)
-                self._answer(batch, delivery, receipt)
+                receipt = DeliverResponse(
+                    event_id=id, execution_ids=execution_ids, duplicate=id != event.id, note=note
+                )
+                self._answer(batch, event.id, receipt)
 
-    def _answer(self, batch: dict[str, _Delivery], delivery: _Delivery, result: object) -> None:
-        del batch[delivery.event.id]
+    def _answer(self, batch: _Batch, id: str, result: object) -> None:
+        delivery = batch.pop(id)
         self._admission.release(delivery.size)
+        if isinstance(result, HeadraceError):
+            self._refusals.count(delivery.source, result)
         delivery.reply(result)
-
-
-def _unknown(source: str) -> NotFound:
-    return NotFound(
-        f"there is no source named {source!r:.200}; check the name, or start a worker "
-        "whose workflow uses it, which creates it"
-    )

@@ -8,16 +8,20 @@ from headrace.errors import HeadraceError, NotFound, Overloaded, Unavailable
 from headrace.v1.hooks_pb2 import CallHookRequest
 from headrace.v1.hooks_pb2_grpc import HookServiceStub
 from headrace_intake import hook_pages, http
-from headrace_intake.admission import Admission, kept_headers
+from headrace_intake.admission import Admission
 from headrace_runtime.logs import Trouble
+from headrace_runtime.service import Peer
 
 _SECONDS = 15
 
 
 class Hooks:
-    def __init__(self, scheduler_address: str, admission: Admission, data_limit: int) -> None:
-        self._address, self._admission, self._data_limit = scheduler_address, admission, data_limit
-        self._channel = grpc.aio.insecure_channel(scheduler_address, wire.CHANNEL_OPTIONS)
+    def __init__(
+        self, scheduler: Peer, admission: Admission, receiver: http.Receiver, data_limit: int
+    ) -> None:
+        self._address, self._metadata = scheduler.address, scheduler.credentials.metadata
+        self._admission, self._receiver, self._data_limit = admission, receiver, data_limit
+        self._channel = scheduler.credentials.channel(scheduler.address)
         self._stub = HookServiceStub(self._channel)
         self._trouble = Trouble("hook calls reach the scheduler again")
 
@@ -41,16 +45,16 @@ class Hooks:
         )
 
     async def _pass_on(self, request: web.Request, cancel: bool) -> None:
-        body = await http.read_body(request, self._admission, self._check_size)
-        headers, size = kept_headers(http.headers_of(request))
+        headers, body, size = await self._receiver.receive(request, self._check_size)
         # A browser puts the URL itself there, and with it the token.
         headers.pop("referer", None)
         token = values.encodable(request.match_info["token"])
-        size += len(body) + 2048
         self._admission.reserve(size)
         try:
             await self._stub.CallHook(
-                CallHookRequest(token=token, cancel=cancel, body=body, headers=headers), timeout=_SECONDS
+                CallHookRequest(token=token, cancel=cancel, body=body, headers=headers),
+                timeout=_SECONDS,
+                metadata=self._metadata,
             )
             self._trouble.set(None)
         except grpc.RpcError as failed:

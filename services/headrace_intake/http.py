@@ -1,54 +1,69 @@
 """Reading a request's body and headers, and refusing over HTTP."""
 
-from collections.abc import Callable
+import asyncio
+from typing import NamedTuple
 
 from aiohttp import web
 
 from headrace import wire
-from headrace.errors import HeadraceError, InvalidArgument
-from headrace_intake.admission import Admission
+from headrace.errors import DeadlineExceeded, HeadraceError, InvalidArgument
+from headrace_intake.admission import Admission, CheckSize, Meter, kept_headers
 
 _STATUSES = {
-    "NOT_FOUND": 404,
     "INVALID_ARGUMENT": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "NOT_FOUND": 404,
+    "DEADLINE_EXCEEDED": 408,
     "LIMIT_EXCEEDED": 413,
     "OVERLOADED": 429,
     "UNAVAILABLE": 503,
 }
 
 
-async def read_body(
-    request: web.Request, admission: Admission, check_size: Callable[[int, str], None]
-) -> bytes:
-    """The body, counted as it arrives, so that neither its size nor many at once can exhaust memory."""
-    check_size(request.content_length or 0, "the body")
-    chunks: list[bytes] = []
-    size = 0
-    try:
-        async for chunk in request.content.iter_any():
-            check_size(size + len(chunk), "the body so far")
-            admission.reserve(len(chunk))
-            size += len(chunk)
-            chunks.append(chunk)
-    except (web.RequestPayloadError, ConnectionError) as error:
-        raise InvalidArgument(f"the body did not arrive whole ({error}); send it again") from None
-    finally:
-        admission.release(size)
-    return b"".join(chunks)
+class Received(NamedTuple):
+    headers: dict[str, str]
+    body: bytes
+    size: int
+    """Roughly the memory that it takes."""
 
 
-def headers_of(request: web.Request) -> list[tuple[str, str]]:
-    return [
-        (name.decode("latin-1"), value.decode("utf-8", "backslashreplace"))
-        for name, value in request.raw_headers
-    ]
+class Receiver:
+    def __init__(self, admission: Admission, seconds: float) -> None:
+        self._admission, self._seconds = admission, seconds
+
+    async def receive(self, request: web.Request, check_size: CheckSize) -> Received:
+        """The body is counted as it arrives, so that neither its size nor many at once can exhaust memory."""
+        headers, overhead = kept_headers(
+            (name.decode("latin-1"), value.decode("utf-8", "backslashreplace"))
+            for name, value in request.raw_headers
+        )
+        check_size(request.content_length or 0, "the body")
+        meter, chunks, size = Meter(headers, check_size), [], 0
+        try:
+            async with asyncio.timeout(None if request.content.is_eof() else self._seconds):
+                async for chunk in request.content.iter_any():
+                    meter.add(chunk, "the body so far")
+                    self._admission.reserve(len(chunk))
+                    size += len(chunk)
+                    chunks.append(chunk)
+        except TimeoutError:
+            raise DeadlineExceeded(
+                f"the body did not arrive within {self._seconds:g}s; send it again"
+            ) from None
+        except (web.RequestPayloadError, ConnectionError) as error:
+            raise InvalidArgument(f"the body did not arrive whole ({error}); send it again") from None
+        finally:
+            self._admission.release(size)
+        return Received(headers, b"".join(chunks), size + overhead)
 
 
 def refusal(error: HeadraceError) -> web.Response:
     refused = wire.refusal_of(error)
     status = _STATUSES.get(refused.reason, 500)
-    return web.json_response(
-        {"reason": refused.reason, "message": refused.message},
-        status=status,
-        headers={"Retry-After": "1"} if status in (429, 503) else None,
-    )
+    response = web.json_response({"reason": refused.reason, "message": refused.message}, status=status)
+    if status in (429, 503):
+        response.headers["Retry-After"] = "1"
+    elif status == 408:
+        response.force_close()
+    return response

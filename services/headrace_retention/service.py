@@ -1,16 +1,31 @@
 """The retention service. Replicas skip each other's rows, so any number may run."""
 
 import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple
 
 from headrace.durations import microseconds
 from headrace.errors import Unavailable
 from headrace_runtime.logs import Trouble, log
 from headrace_runtime.service import Service, wait_for
 from headrace_runtime.settings import Settings
-from headrace_store import expiry
+from headrace_store import event_expiry, expiry, sources
 from headrace_store.database import Database
+from headrace_store.expiry import Sweep
 
-_BATCH = 500
+_BATCH = 200
+# How long it rests after a full batch, for each second that the batch took. Live work comes first.
+_REST = 1.0
+
+
+class Due(NamedTuple):
+    """What a pass would collect now."""
+
+    executions: int
+    events: dict[str, int]
+    events_needed: dict[str, int]
+    """Past their period, and kept for an execution that is live or failed lately. Both are by source."""
 
 
 class Retention(Service):
@@ -37,11 +52,41 @@ class Retention(Service):
             await wait_for(self.stopping, min(interval, 1))
 
     async def collect(self) -> None:
-        ended_before = self._db.now() - microseconds(self._settings.execution_retention)
-        total, count = 0, _BATCH
-        while count == _BATCH and not self.stopping.is_set():
-            count = await expiry.collect_executions(self._db, ended_before, _BATCH)
-            total += count
+        ended_before = self._ended_before()
+        executions = await self._in_batches(partial(expiry.collect_executions, self._db, ended_before))
         await self._db.fetch(expiry.COLLECT_OPERATIONS, before=ended_before)
-        if total:
-            log.info("collected ended executions", count=total)
+        events = 0
+        for source, period in (await self._periods()).items():
+            events += await self._in_batches(partial(event_expiry.collect, self._db, source, period))
+        if executions or events:
+            log.info("collected what had expired", executions=executions, events=events)
+
+    async def dry_run(self) -> Due:
+        periods = await self._periods()
+        sweeps = {
+            source: await event_expiry.count_due(self._db, source, period, 2000)
+            for source, period in periods.items()
+        }
+        return Due(
+            await expiry.count_ended(self._db, self._ended_before()),
+            {source: sweep.collected for source, sweep in sweeps.items()},
+            {source: sweep.seen - sweep.collected for source, sweep in sweeps.items()},
+        )
+
+    def _ended_before(self) -> int:
+        return self._db.now() - microseconds(self._settings.execution_retention)
+
+    async def _periods(self) -> dict[str, int]:
+        usual = microseconds(self._settings.event_retention)
+        return {name: source.retention or usual for name, source in (await sources.by_name(self._db)).items()}
+
+    async def _in_batches(self, sweep: Callable[[int], Awaitable[Sweep]]) -> int:
+        total = 0
+        while not self.stopping.is_set():
+            began = time.monotonic()
+            seen, collected = await sweep(_BATCH)
+            total += collected
+            if seen < _BATCH:
+                break
+            await wait_for(self.stopping, (time.monotonic() - began) * _REST)
+        return total

@@ -7,8 +7,10 @@ from headrace.errors import InvalidArgument
 from headrace.names import new_id
 from headrace.statuses import Action
 from headrace.v1 import actions_pb2, events_pb2
+from headrace.values import recordable
 from headrace_lifecycle.actions import Act
 from headrace_lifecycle.effects import Payload
+from headrace_runtime import access
 from headrace_scheduler.definitions import length_of
 from headrace_store.events import timestamp
 
@@ -31,7 +33,7 @@ def act_of(given: actions_pb2.Action, actor: str, now: int) -> Act:
     elif action is Action.SKIP:
         if not given.step:
             raise InvalidArgument("skip needs the name of a step")
-        values.decode(payload.data, "the skipped step's output")
+        values.check_json(payload.data, "the skipped step's output")
     expires_in = length_of(given.expires_in, "expires_in") if given.HasField("expires_in") else None
     if expires_in == 0:
         raise InvalidArgument("expires_in is zero, which leaves no time; give more, or leave it out")
@@ -44,9 +46,6 @@ def resumption(body: bytes, headers: Mapping[str, str], now: int) -> Payload:
 
 
 def actor_of(given: str) -> str:
-    return recordable(given, 200) or "an operator"
-
-
-def recordable(text: str, most: int = 1000) -> str:
-    """Short enough for the history, and without the NUL that PostgreSQL's text cannot hold."""
-    return values.clipped(text, most).replace("\0", "\\0")
+    """Who a caller says that it is, and which token it has shown."""
+    actor, token = recordable(given, 400) or "an operator", access.caller.get()
+    return actor if token is None else f"{actor} (token {token})"

@@ -38,6 +38,14 @@ class Commit:
                 else:
                     self.entries[record.id] = Entry(record, record.state, fresh=True)
 
+    async def admit_locked(self, db: Connection, rows: list[Row]) -> None:
+        """For an operator's commands, on rows that this commit has locked."""
+        await self.admit(db, rows)
+        # Asked only now: retention takes the same locks before it collects an event.
+        if ended := [id for id, entry in self.entries.items() if entry.state.reason is not None]:
+            for (id,) in await db.fetch(transitions.WITHOUT_EVENT, ids=ended):
+                self.entries[id].record.input_expired = True
+
     def apply(
         self,
         entry: Entry,

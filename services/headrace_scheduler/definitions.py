@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
+from headrace import wire
 from headrace.durations import microseconds, parse_duration, parse_timeout
 from headrace.errors import InvalidArgument
 from headrace.names import check_name
@@ -31,7 +32,7 @@ def tree_of(deployment: str, definition: bytes) -> tree.Workflow:
 
 def length_of(duration: Duration, what: str) -> int:
     """A duration from a message, checked, in microseconds."""
-    return microseconds(parse_duration(_timedelta(duration, what), what))
+    return microseconds(parse_duration(wire.timedelta_of(duration, what), what))
 
 
 def _nodes(nodes: Iterable[pb.Node]) -> list[tree.Node]:
@@ -80,20 +81,11 @@ def _given(message: Message) -> dict[str, Any]:
     given = {}
     for field, value in message.ListFields():
         if isinstance(value, Duration):
-            value = _timedelta(value, field.name)
+            value = wire.timedelta_of(value, field.name)
         elif field.enum_type and (known := field.enum_type.values_by_number.get(value)):
             value = known.name.lower().removeprefix(f"{field.name}_")
         given[field.name] = value
     return given
-
-
-def _timedelta(duration: Duration, what: str) -> timedelta:
-    try:
-        return duration.ToTimedelta()
-    except (ValueError, OverflowError):
-        raise InvalidArgument(
-            f"{what} is {duration.seconds} seconds, which is no duration that Headrace takes"
-        ) from None
 
 
 def _length(duration: timedelta | None) -> int | None:

@@ -3,18 +3,20 @@
 import asyncio
 import time
 
+import msgspec
+
 from headrace import wire
 from headrace.v1 import deployments_pb2 as pb
 from headrace.v1 import deployments_pb2_grpc, workflows_pb2
 from headrace.v1.notices_pb2 import Notice
-from headrace_runtime import bus, rpc
-from headrace_scheduler import filters
+from headrace.v1.workers_pb2 import Schedule
+from headrace_runtime import bus, paging, rpc
 from headrace_scheduler.acts import actor_of
 from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog, no_such_deployment
 from headrace_store import catalog as stored
 from headrace_store import transitions
-from headrace_store.database import Database, Row
+from headrace_store.database import Database
 from headrace_store.events import timestamp
 from headrace_store.queues import switched_queues
 
@@ -66,22 +68,22 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
         self, request: pb.ListDeploymentsRequest, context: rpc.Context
     ) -> pb.ListDeploymentsResponse:
         size, after = (
-            filters.page_size(request.page_size),
-            filters.last_of(request.page_token, str.isprintable) or "",
+            paging.page_size(request.page_size),
+            paging.last_of(request.page_token, str.isprintable) or "",
         )
         rows = [row for row in await self._all() if row[0] > after]
-        token = filters.token_of(rows[size - 1][0]) if len(rows) > size else None
+        token = paging.token_of(rows[size - 1][0]) if len(rows) > size else None
         views = [await self._view(row) for row in rows[:size]]
         return pb.ListDeploymentsResponse(deployments=views, next_page_token=token)
 
-    async def _all(self) -> list[Row]:
-        rows = await self._db.fetch(stored.DEPLOYMENTS)
+    async def _all(self) -> list[stored.Deployment]:
+        rows = await stored.all_deployments(self._db)
         # Afterwards, so that the catalog has a version for each of them.
         await self._catalog.refresh()
         return rows
 
-    async def _view(self, row: Row) -> pb.Deployment:
-        name, source, created_at, switched_on, switched_by, switched_at, *_ = row
+    async def _view(self, row: stored.Deployment) -> pb.Deployment:
+        name, source, created_at, switched_on, switched_by, switched_at = row[:6]
         version = self._catalog.current[name]
         return pb.Deployment(
             name=name,
@@ -95,4 +97,7 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
             switched_on=bool(switched_on),
             switched_by=switched_by,
             switched_at=timestamp(switched_at),
+            events=msgspec.json.decode(row.events) if row.events else None,
+            schedule=Schedule(cron=row.cron, timezone=row.timezone) if row.cron else None,
+            next_tick_at=timestamp(row.next_tick_at),
         )

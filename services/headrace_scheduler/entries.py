@@ -50,7 +50,7 @@ class Entry(Struct, eq=False):
         record = self.record
         # A commit reads the clock before its rows, and history must not run backwards.
         now = max(now, self.state.since)
-        decision = decide(record.workflow, self.state, command, now, record.switched_on)
+        decision = decide(record.workflow, self.state, command, now, record.switched_on, record.input_expired)
         self.state = decision.state
         self.closed += decision.closed
         self.history += decision.history

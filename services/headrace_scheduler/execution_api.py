@@ -7,7 +7,7 @@ from headrace.errors import NotFound
 from headrace.names import is_id, request_key
 from headrace.v1 import executions_pb2 as pb
 from headrace.v1 import executions_pb2_grpc
-from headrace_runtime import rpc
+from headrace_runtime import paging, rpc
 from headrace_scheduler import filters
 from headrace_scheduler.acts import act_of
 from headrace_scheduler.catalog import Catalog
@@ -66,8 +66,8 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     async def ListLogLines(
         self, request: pb.ListLogLinesRequest, context: rpc.Context
     ) -> pb.ListLogLinesResponse:
-        id, size = _checked(request.execution_id), filters.page_size(request.page_size, 200)
-        after = int(filters.last_of(request.page_token, lambda text: 0 < int(text) < 1 << 62) or 0)
+        id, size = _checked(request.execution_id), paging.page_size(request.page_size, 200)
+        after = int(paging.last_of(request.page_token, lambda text: 0 < int(text) < 1 << 62) or 0)
         async with self._db.snapshot() as db:
             rows = await db.fetch(lookups.LOG_LINES, id=id, after=after, limit=size + 1)
             if not rows and not await db.fetch(lookups.SUMMARY, id=id):
@@ -78,7 +78,7 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
             )
             for _, _, step, task, attempt, at, level, line in rows[:size]
         ]
-        token = filters.token_of(str(rows[size - 1][1])) if len(rows) > size else None
+        token = paging.token_of(str(rows[size - 1][1])) if len(rows) > size else None
         return pb.ListLogLinesResponse(lines=lines, next_page_token=token)
 
     @rpc.refusing
@@ -109,14 +109,14 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     async def ListExecutions(
         self, request: pb.ListExecutionsRequest, context: rpc.Context
     ) -> pb.ListExecutionsResponse:
-        size, filter = filters.page_size(request.page_size), filters.filter_of(request.filter)
-        before_id = filters.last_of(request.page_token, is_id)
+        size, filter = paging.page_size(request.page_size), filters.filter_of(request.filter)
+        before_id = paging.last_of(request.page_token, is_id)
         async with self._db.snapshot() as db:
             rows = await lookups.page(db, filter, before_id, size + 1)
             views = await Viewer(db, self._catalog, self._reader).executions(
                 rows[:size], details=request.details
             )
-        token = filters.token_of(views[-1].id) if len(rows) > size else None
+        token = paging.token_of(views[-1].id) if len(rows) > size else None
         return pb.ListExecutionsResponse(executions=views, next_page_token=token)
 
     @rpc.refusing

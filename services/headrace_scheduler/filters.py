@@ -1,8 +1,6 @@
-"""A caller's filter and paging, checked and put in the store's terms."""
+"""A caller's filter, checked and put in the store's terms."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Collection
 
 from headrace import wire
 from headrace.errors import InvalidArgument
@@ -10,7 +8,6 @@ from headrace.names import check_name, is_id
 from headrace.statuses import TERMINAL, ExecutionStatus, Reason
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace_lifecycle.standing import workflow_status
-from headrace_runtime import rpc
 from headrace_store.lookups import Filter
 
 
@@ -21,8 +18,8 @@ def filter_of(given: ExecutionFilter, among: Collection[ExecutionStatus] | None 
     return Filter(
         deployment=check_name(given.deployment, "deployment") if given.deployment else None,
         standings=_standings(given, among),
-        since=rpc.microseconds_of(given.since, "since") if given.HasField("since") else None,
-        until=rpc.microseconds_of(given.until, "until") if given.HasField("until") else None,
+        since=wire.microseconds_of(given.since, "since") if given.HasField("since") else None,
+        until=wire.microseconds_of(given.until, "until") if given.HasField("until") else None,
         key=given.key.encode() or None,
         failed_step=check_name(given.failed_step, "step") if given.failed_step else None,
         version=check_name(given.version, "version") if given.version else None,
@@ -51,21 +48,3 @@ def _standings(
         if fitting and (among is None or status in among):
             standings.append((status, None if fitting == possible else [str(reason) for reason in fitting]))
     return standings
-
-
-def page_size(asked: int, most: int = 1000) -> int:
-    return min(asked or 100, most)
-
-
-def token_of(last: str) -> str:
-    return urlsafe_b64encode(last.encode()).decode()
-
-
-def last_of(token: str, fits: Callable[[str], object]) -> str | None:
-    """The id, name or number that the page before ended with."""
-    if not token:
-        return None
-    with suppress(ValueError):
-        if fits(last := urlsafe_b64decode(token).decode()):
-            return last
-    raise InvalidArgument("the page token is not one that a list returned; start from the first page")

@@ -3,15 +3,15 @@
 from headrace import values, wire
 from headrace.errors import InvalidArgument, InvalidState, NotFound
 from headrace.names import is_id, new_id, request_key
-from headrace.statuses import Action, OperationStatus
+from headrace.statuses import OperationStatus
 from headrace.v1 import operations_pb2 as pb
 from headrace.v1 import operations_pb2_grpc
-from headrace_runtime import rpc
-from headrace_scheduler import filters
+from headrace.v1.actions_pb2 import ACTION_KIND_RELEASE
+from headrace_runtime import paging, rpc
 from headrace_scheduler.acts import act_of, actor_of
 from headrace_scheduler.catalog import no_such_deployment
-from headrace_scheduler.operating import Operating, targets
-from headrace_store import catalog, lookups, operations
+from headrace_scheduler.operating import Operating, replay_targets, targets
+from headrace_store import catalog, event_lookups, lookups, operations
 from headrace_store.database import Connection, Database, Row
 from headrace_store.events import timestamp
 
@@ -27,12 +27,10 @@ class OperationApi(operations_pb2_grpc.OperationServiceServicer):
         self, request: pb.StartOperationRequest, context: rpc.Context
     ) -> pb.StartOperationResponse:
         now, key = self._db.now(), request_key(request.request_id)
-        act = act_of(request.action, request.actor, now)
-        request.actor = act.actor
-        releasing = request.filter.deployment if act.action is Action.RELEASE else None
+        releasing = request.filter.deployment if request.action.kind == ACTION_KIND_RELEASE else None
         self._check(request, releasing)
-        async with self._db.snapshot() as db:
-            total = await lookups.count(db, targets(request, act, now))
+        total = await self._count(request, now)
+        request.actor = actor_of(request.actor)
         done = request.dry_run or not total
         operation = operations.Stored(
             id=new_id(),
@@ -71,12 +69,13 @@ class OperationApi(operations_pb2_grpc.OperationServiceServicer):
         self, request: pb.ListOperationsRequest, context: rpc.Context
     ) -> pb.ListOperationsResponse:
         # "g" sorts after every id.
-        size, before = filters.page_size(request.page_size), filters.last_of(request.page_token, is_id) or "g"
+        size, before = paging.page_size(request.page_size), paging.last_of(request.page_token, is_id) or "g"
         rows = await self._db.fetch(operations.PAGE, before=before, limit=size + 1)
         views = [_view(row) for row in rows[:size]]
         for view in views:
-            view.action.ClearField("data")
-        token = filters.token_of(views[-1].id) if len(rows) > size else None
+            if view.HasField("action"):
+                view.action.ClearField("data")
+        token = paging.token_of(views[-1].id) if len(rows) > size else None
         return pb.ListOperationsResponse(operations=views, next_page_token=token)
 
     @rpc.refusing
@@ -88,11 +87,29 @@ class OperationApi(operations_pb2_grpc.OperationServiceServicer):
             await self._db.fetch(operations.STOP, operation=request.id, why=why, now=self._db.now())
         return pb.StopOperationResponse(operation=await self._get(request.id))
 
+    async def _count(self, request: pb.StartOperationRequest, now: int) -> int:
+        async with self._db.snapshot() as db:
+            if not request.HasField("replay"):
+                return await lookups.count(
+                    db, targets(request, act_of(request.action, request.actor, now), now)
+                )
+            replay = request.replay
+            if request.HasField("action") or request.HasField("filter"):
+                raise InvalidArgument(
+                    "a replay has a filter of its own, and takes no action; leave those out"
+                )
+            bindings = [(row.name, row.source) for row in await catalog.all_deployments(db)]
+            if replay.deployment and (replay.deployment, replay.filter.source) not in bindings:
+                raise InvalidArgument(
+                    f"to replay on deployment {replay.deployment!r:.200}, give the source that feeds it"
+                )
+            return await event_lookups.count(db, replay_targets(request, now))
+
     def _check(self, request: pb.StartOperationRequest, releasing: str | None) -> None:
         values.check_size(len(request.action.data), self._data_limit, "the data")
-        if not request.filter.ByteSize():
+        if not (request.filter.ByteSize() or request.replay.filter.ByteSize()):
             raise InvalidArgument(
-                "the filter is empty, and would match everything; give a deployment, a status or ids"
+                "the filter is empty, and would match everything; give a deployment or a source, a status or ids"
             )
         if releasing == "":
             raise InvalidArgument("a release must name its deployment")
@@ -122,8 +139,9 @@ def _view(row: Row) -> pb.Operation:
     request = pb.StartOperationRequest.FromString(stored.definition)
     return pb.Operation(
         id=stored.id,
-        action=request.action,
-        filter=request.filter,
+        action=None if request.HasField("replay") else request.action,
+        filter=None if request.HasField("replay") else request.filter,
+        replay=request.replay if request.HasField("replay") else None,
         rate=request.rate if request.HasField("rate") else None,
         dry_run=request.dry_run,
         actor=request.actor,

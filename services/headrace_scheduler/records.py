@@ -23,6 +23,8 @@ class Record(msgspec.Struct, weakref=True, eq=False):
     """Until it starts, the version that it would take now."""
     switched_on: bool
     """Sure only if it was read in a transaction that reads switches."""
+    input_expired: bool = False
+    """Known only after `Commit.admit_locked`."""
     slot_since: int = 0
     """When it last came from a queue to a worker."""
 

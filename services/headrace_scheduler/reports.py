@@ -7,13 +7,13 @@ from headrace.errors import InvalidArgument
 from headrace.names import is_id
 from headrace.v1 import errors_pb2
 from headrace.v1 import workers_pb2 as pb
+from headrace.values import recordable
 from headrace_lifecycle import Command
 from headrace_lifecycle.claims import HandBack, Heartbeat
 from headrace_lifecycle.logs import Log
 from headrace_lifecycle.pauses import Suspend
 from headrace_lifecycle.reports import CancelByStep, Complete, Exit, Fail, Rerun
 from headrace_lifecycle.state import Failure
-from headrace_scheduler.acts import recordable
 from headrace_scheduler.definitions import length_of
 from headrace_scheduler.orders import Order
 from headrace_scheduler.streams import WorkerStream, execution_of
@@ -73,7 +73,7 @@ def _command(token: str, result: str, report: pb.Report, limit: int) -> Command:
 
 def _json(data: bytes, limit: int, what: str) -> bytes:
     values.check_size(len(data), limit, what)
-    values.decode(data, what)
+    values.check_json(data, what)
     return data
 
 

@@ -32,9 +32,11 @@ from headrace_scheduler.operating import Operating
 from headrace_scheduler.operation_api import OperationApi
 from headrace_scheduler.records import Reader
 from headrace_scheduler.steering import Steering
+from headrace_scheduler.ticking import Ticking
 from headrace_scheduler.waiters import Waiters
 from headrace_scheduler.worker_api import WorkerApi
 from headrace_store.database import Database
+from headrace_store.routes import Routes
 
 
 class Scheduler(Service):
@@ -46,12 +48,14 @@ class Scheduler(Service):
         self._agenda = agenda = Agenda(db, Dispatch(catalog))
         self._waiters = Waiters(db, running_here=agenda.cache)
         self._aftermath = aftermath = Aftermath(notices, agenda, self._waiters, settings.public_url)
+        routes = Routes()
         reader = Reader(catalog, microseconds(settings.test_run_ttl))
 
         self._obeying = Obeying(db, reader, agenda, aftermath)
-        self._operating = Operating(db, reader, aftermath)
+        self._operating = Operating(db, reader, aftermath, routes, self._announce)
+        self._rounds = (self._operating, Ticking(db, routes, self._announce))
         steering = Steering(db, reader, aftermath)
-        self._loops = (self._obeying, Claiming(db, reader, agenda, aftermath), steering, self._operating)
+        self._loops = (self._obeying, Claiming(db, reader, agenda, aftermath), steering, *self._rounds)
 
         self._workers = WorkerApi(db, notices, catalog, agenda, limit)
         self._executions = ExecutionApi(db, catalog, reader, self._waiters, steering, limit)
@@ -82,13 +86,13 @@ class Scheduler(Service):
         return (
             self._agenda.empty
             and not self._aftermath.commits_open
-            and self._operating.due_at > self._db.now()
+            and all(rounds.idle for rounds in self._rounds)
         )
 
     @property
     def next_due(self) -> int:
-        """When a timer or an operation next needs it, as far as it knows."""
-        return min(self._agenda.alarm.at, self._operating.due_at)
+        """When a timer, an operation or a schedule next needs it, as far as it knows."""
+        return min(self._agenda.alarm.at, *(rounds.due_at for rounds in self._rounds))
 
     @property
     def tokens_out(self) -> set[str]:
@@ -117,7 +121,12 @@ class Scheduler(Service):
         await self._workers.renew()
         await self._catalog.refresh()
         await self._agenda.poll()
-        await self._operating.poll()
+        for rounds in self._rounds:
+            await rounds.poll()
+
+    def _announce(self, notice: Notice) -> None:
+        self._hear(notice)
+        self._bus.publish(bus.WORK, notice)
 
     def _hear(self, notice: Notice) -> None:
         agenda, changed = self._agenda, notice.changed_executions

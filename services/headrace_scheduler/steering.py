@@ -104,7 +104,7 @@ class Steering:
     async def _store(self, commit: Commit, requests: list[Request], results: _Results) -> None:
         ids = list({request.execution_id for request in requests})
         async with self._db.transaction("read") as db:
-            await commit.admit(db, await db.fetch(transitions.LOAD_AND_LOCK, ids=ids))
+            await commit.admit_locked(db, await db.fetch(transitions.LOAD_AND_LOCK, ids=ids))
             # The locks may have taken a while.
             commit.now = self._db.now()
             rows = await db.fetch(

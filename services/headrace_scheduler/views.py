@@ -62,6 +62,7 @@ class Viewer:
             is_test=state.test_ttl is not None,
             note=state.note,
             restarts=state.restarts,
+            input_expired=key is None,
             revision=record.revision,
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 import grpc
 
 from headrace.errors import HeadraceError, InvalidArgument, InvalidState, NotFound, Unavailable
-from headrace.names import check_name, is_id
+from headrace.names import is_id
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1 import workers_pb2_grpc
 from headrace.v1.notices_pb2 import Notice
@@ -17,8 +17,8 @@ from headrace_runtime.logs import log
 from headrace_scheduler import reports
 from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog
-from headrace_scheduler.definitions import tree_of
 from headrace_scheduler.orders import Order
+from headrace_scheduler.registration import read_hello, register
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import catalog as stored
 from headrace_store import lookups, transitions
@@ -44,10 +44,12 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         first = await context.read()
         if first is grpc.aio.EOF or not first.HasField("hello"):
             raise InvalidArgument("a worker's first message must have a hello")
-        stream = await self._welcome(first.hello)
+        stream, warnings = await self._welcome(first.hello)
         receiving = asyncio.create_task(self._receive(stream, first, context))
         try:
-            await context.write(pb.WorkResponse(welcome=pb.Welcome(output_limit=self._output_limit)))
+            await context.write(
+                pb.WorkResponse(welcome=pb.Welcome(output_limit=self._output_limit, warnings=warnings))
+            )
             while True:
                 stream.wake.clear()
                 while message := stream.take():
@@ -93,8 +95,8 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             self._part_with(stream, rpc.stopping())
         await asyncio.gather(*self._farewells)
 
-    async def _welcome(self, hello: pb.Hello) -> WorkerStream:
-        stream, offers = _read_hello(hello)
+    async def _welcome(self, hello: pb.Hello) -> tuple[WorkerStream, list[str]]:
+        stream, offers = read_hello(hello, self._db.now())
         db = self._db
         if self._closed:
             raise rpc.stopping()
@@ -103,9 +105,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                 self._part_with(
                     old, InvalidState(f"another worker has connected under the name {old.worker!r}")
                 )
-        await stored.register(
-            db, stream.worker, stream.id, db.now() + _LIVE_FOR, offers, rebind=not hello.reconnecting
-        )
+        warnings = await register(db, stream, offers, db.now() + _LIVE_FOR, fresh=not hello.reconnecting)
         self._catalog.trees |= {(name, tree.version): tree for name, tree in stream.offers.items()}
         await self._catalog.refresh()
         self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
@@ -117,7 +117,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         self._dispatch.join(stream)
         self._agenda.look_for_work(queue for (queue,) in queues)
         log.info("a worker connected", worker=stream.worker, deployments=len(offers))
-        return stream
+        return stream, warnings
 
     async def _receive(self, stream: WorkerStream, message: Any, context: rpc.Context) -> None:
         agenda = self._agenda
@@ -166,30 +166,3 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
             await self._catalog.refresh()
             self._agenda.look_for_work()
-
-
-def _read_hello(hello: pb.Hello) -> tuple[WorkerStream, list[stored.Offer]]:
-    check_name(hello.worker, "worker")
-    if len(hello.build) > 200 or not hello.build.isprintable():
-        raise InvalidArgument(
-            f"the build label {hello.build!r:.200} must be at most 200 printable characters"
-        )
-    if not hello.concurrency:
-        raise InvalidArgument("a worker's concurrency must be at least 1")
-    trees, offers = {}, []
-    for offer in hello.offers:
-        name = check_name(offer.deployment, "workflow")
-        if name in trees:
-            raise InvalidArgument(f"the worker offers two workflows named {name!r}; rename one")
-        definition = offer.workflow.SerializeToString(deterministic=True)
-        trees[name] = tree_of(name, definition)
-        offers.append(
-            stored.Offer(
-                name,
-                check_name(offer.source or name, "source"),
-                trees[name].version,
-                definition,
-                trees[name].start_timeout,
-            )
-        )
-    return WorkerStream(hello, trees), offers

@@ -1,16 +1,26 @@
 """Workflows as a worker offers them to the scheduler."""
 
 from headrace.v1 import workflows_pb2 as pb
-from headrace.v1.workers_pb2 import Offer
+from headrace.v1.sources_pb2 import SourceSettings
+from headrace.v1.workers_pb2 import Offer, Schedule
 from headrace.workflow import StepDefinition, Workflow
 
 
 def offer_of(workflow: Workflow) -> Offer:
     nodes = [pb.Node(step=_step(step)) for step in workflow.steps.values()]
+    source, cron = workflow.source, workflow.schedule
     return Offer(
         deployment=workflow.name,
-        source=workflow.source,
+        source=source.name,
         workflow=pb.Workflow(nodes=nodes, timeout=workflow.timeout),
+        source_settings=SourceSettings(
+            provider=source.provider,
+            secret_env=source.secret_env,
+            retention=source.retention,
+            public=source.public,
+        ),
+        events=workflow.events,
+        schedule=Schedule(cron=cron.line, timezone=cron.timezone) if cron else None,
     )
 
 

@@ -13,18 +13,27 @@ from typing import Any
 import grpc
 
 from headrace import wire
-from headrace.errors import HeadraceError, InvalidArgument, InvalidState, SetupError, Unavailable
+from headrace.errors import (
+    HeadraceError,
+    InvalidArgument,
+    InvalidState,
+    PermissionDenied,
+    SetupError,
+    Unauthenticated,
+    Unavailable,
+)
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.workers_pb2_grpc import WorkerServiceStub
 from headrace.workflow import Workflow
 from headrace_runtime.logs import Trouble, log
-from headrace_runtime.service import Service, wait_for
+from headrace_runtime.service import Peer, Service, wait_for
 from headrace_runtime.settings import Settings
 from headrace_worker.holdings import Holdings
 from headrace_worker.offers import offer_of
 
 # How long a stopping worker with nothing left to run waits for its last reports to be stored.
 _LAST_REPORTS_SECONDS = 20
+_REFUSED = (InvalidArgument, InvalidState, PermissionDenied, Unauthenticated)
 
 
 class Worker(Service):
@@ -32,12 +41,12 @@ class Worker(Service):
         self,
         settings: Settings,
         workflows: Sequence[Workflow],
-        address: str,
+        scheduler: Peer,
         name: str | None = None,
         steps_loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
         super().__init__()
-        self._address = address
+        self._address, self._metadata = scheduler.address, scheduler.credentials.metadata
         self._hello = pb.Hello(
             worker=name or _unique_name(),
             build=settings.build,
@@ -45,8 +54,8 @@ class Worker(Service):
             offers=[offer_of(workflow) for workflow in workflows],
         )
         self._holdings = Holdings(workflows, self._fetch, steps_loop)
-        self._channel = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
-        self._stub = WorkerServiceStub(self._channel)
+        self._channel = scheduler.credentials.channel(scheduler.address)
+        self._stub: Any = WorkerServiceStub(self._channel)
         self._connected = False
         self._abandoned = asyncio.Event()
         self._trouble = Trouble("connected to the scheduler")
@@ -97,7 +106,7 @@ class Worker(Service):
         while True:
             error = await self._work()
             self._connected = False
-            if isinstance(error, InvalidArgument | InvalidState) and not self._hello.reconnecting:
+            if isinstance(error, _REFUSED) and not self._hello.reconnecting:
                 raise SetupError(str(error))
             if not self.stopping.is_set():
                 self._trouble.set(str(error))
@@ -105,7 +114,7 @@ class Worker(Service):
 
     async def _work(self) -> HeadraceError:
         """Run one stream, and return why it ended."""
-        call: Any = self._stub.Work()
+        call = self._stub.Work(metadata=self._metadata)
         self._hello.held[:] = self._holdings.held
         self._holdings.say_all_again()
         sending = asyncio.create_task(self._send(call))
@@ -114,6 +123,8 @@ class Worker(Service):
                 if not self._connected:
                     self._connected = self._hello.reconnecting = True
                     self._trouble.set(None)
+                    for warning in message.welcome.warnings:
+                        log.warning(warning)
                 self._holdings.receive(message)
         except grpc.RpcError as failed:
             return wire.error_of_call(failed, "scheduler", self._address)
@@ -139,7 +150,7 @@ class Worker(Service):
     async def _fetch(self, request: pb.GetInputRequest) -> bytes:
         while True:
             try:
-                return (await self._stub.GetInput(request)).data
+                return bytes((await self._stub.GetInput(request, metadata=self._metadata)).data)
             except grpc.RpcError as failed:
                 error = wire.error_of_call(failed, "scheduler", self._address)
                 if not isinstance(error, Unavailable):

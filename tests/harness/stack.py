@@ -42,7 +42,7 @@ class Stack(AsyncExitStack):
         self._settings = {"public_url": self.url} | self._settings
         settings = Settings(**self._settings)
         self.retention = Retention(settings, self.db)
-        intake = Intake(settings, self.db, self._bus(), self.address)
+        intake = Intake(settings, self.db, self._bus(), self.host.inside)
         await self._serve(
             settings, [intake, Scheduler(settings, self.db, self._bus()), self.retention], self.host
         )
@@ -57,7 +57,9 @@ class Stack(AsyncExitStack):
     async def add_worker(self, *workflows, address=None, **settings):
         """Returns its host, once it is connected. `await host.stop()` drains it."""
         settings = Settings(**self._settings | settings)
-        worker = Worker(settings, workflows, address or self.address)
+        worker = Worker(
+            settings, workflows, self.host.inside._replace(address=address or self.host.inside.address)
+        )
         host = await self._serve(settings, [worker])
         # At the end of a test, steps that are still running are not waited for.
         self.callback(worker.abandon)

@@ -18,7 +18,7 @@ async def everything(db):
 
 def new_event(key):
     execution = events.NewExecution(new_id(), "flow", ExecutionStatus.WAITING, None, "flow/", None)
-    return events.NewEvent(new_id(), "flow", key.encode(), {}, b"{}", [execution])
+    return events.NewEvent(new_id(), "flow", key.encode(), None, {}, b"{}", [execution])
 
 
 async def add_executions(db, count):

@@ -1,0 +1,64 @@
+"""EventService."""
+
+from headrace.errors import NotFound
+from headrace.names import is_id, request_key
+from headrace.v1 import events_pb2 as pb
+from headrace.v1 import events_pb2_grpc
+from headrace_runtime import bus, paging, rpc
+from headrace_store import event_lookups, replays
+from headrace_store.database import Database
+from headrace_store.event_lookups import EventFilter
+from headrace_store.routes import Routes, notice_of
+
+
+class EventApi(events_pb2_grpc.EventServiceServicer):
+    def __init__(self, db: Database, notices: bus.Bus, routes: Routes) -> None:
+        self._db, self._bus, self._routes = db, notices, routes
+
+    @rpc.refusing
+    async def GetEvent(self, request: pb.GetEventRequest, context: rpc.Context) -> pb.GetEventResponse:
+        async with self._db.snapshot() as db:
+            event = await event_lookups.get(db, _checked(request.id))
+        if event is None:
+            raise _no_such_event(request.id)
+        return pb.GetEventResponse(event=event)
+
+    @rpc.refusing
+    async def ListEvents(self, request: pb.ListEventsRequest, context: rpc.Context) -> pb.ListEventsResponse:
+        size, before = paging.page_size(request.page_size), paging.last_of(request.page_token, is_id)
+        async with self._db.snapshot() as db:
+            found = await event_lookups.page(
+                db, EventFilter.of(request.filter), before, size + 1, request.bodies
+            )
+        token = paging.token_of(found[size - 1].id) if len(found) > size else None
+        return pb.ListEventsResponse(events=found[:size], next_page_token=token)
+
+    @rpc.refusing
+    async def ReplayEvent(
+        self, request: pb.ReplayEventRequest, context: rpc.Context
+    ) -> pb.ReplayEventResponse:
+        id, key = _checked(request.id), request_key(request.request_id)
+        async with self._db.transaction("read") as tx:
+            if not (locked := await event_lookups.lock_next(tx, EventFilter([id]), "", 1)):
+                raise _no_such_event(id)
+            if (first := (await replays.of_events(tx, [id])).get(id, {}).get(key)) is not None:
+                return pb.ReplayEventResponse(execution_ids=first)
+            new = (
+                await replays.replay(
+                    tx, self._routes, locked, key, self._db.now(), request.test, request.deployment
+                )
+            )[id]
+        if notice := notice_of(new):
+            self._bus.publish(bus.WORK, notice)
+        note = None if new else self._routes.why_none(*locked[0][1:])
+        return pb.ReplayEventResponse(execution_ids=[execution.id for execution in new], note=note)
+
+
+def _checked(id: str) -> str:
+    if not is_id(id):
+        raise _no_such_event(id)
+    return id
+
+
+def _no_such_event(id: str) -> NotFound:
+    return NotFound(f"there is no event {id!r:.200}; check the id. Events expire in time")

@@ -1,0 +1,131 @@
+"""A worker's hello, checked, and what its offers create or change in the catalog."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from headrace.errors import InvalidArgument
+from headrace.names import check_name
+from headrace.schedules import Cron
+from headrace.v1 import workers_pb2 as pb
+from headrace.workflow import check_event_types
+from headrace_lifecycle.tree import Workflow
+from headrace_scheduler.definitions import tree_of
+from headrace_scheduler.streams import WorkerStream
+from headrace_scheduler.ticking import first_tick
+from headrace_store import catalog, sources
+from headrace_store.database import Connection, Database
+
+
+class Offer(NamedTuple):
+    deployment: str
+    source: sources.Source
+    events: bytes | None
+    cron: Cron | None
+    tree: Workflow
+    definition: bytes
+
+
+def read_hello(hello: pb.Hello, now: int) -> tuple[WorkerStream, list[Offer]]:
+    check_name(hello.worker, "worker")
+    if len(hello.build) > 200 or not hello.build.isprintable():
+        raise InvalidArgument(
+            f"the build label {hello.build!r:.200} must be at most 200 printable characters"
+        )
+    if not hello.concurrency:
+        raise InvalidArgument("a worker's concurrency must be at least 1")
+    trees, offers = {}, []
+    for offer in hello.offers:
+        name = check_name(offer.deployment, "workflow")
+        if name in trees:
+            raise InvalidArgument(f"the worker offers two workflows named {name!r}; rename one")
+        definition = offer.workflow.SerializeToString(deterministic=True)
+        trees[name] = tree_of(name, definition)
+        source = sources.with_settings(sources.Source(offer.source or name, now), offer.source_settings)
+        events = msgspec.json.encode(check_event_types(offer.events)) if offer.events else None
+        cron = (
+            Cron(offer.schedule.cron, offer.schedule.timezone or "UTC")
+            if offer.HasField("schedule")
+            else None
+        )
+        offers.append(Offer(name, source, events, cron, trees[name], definition))
+    return WorkerStream(hello, trees), offers
+
+
+async def register(
+    db: Database, stream: WorkerStream, offers: list[Offer], live_until: int, *, fresh: bool
+) -> list[str]:
+    """Returns a warning for each thing asked for that was not done.
+
+    Only a `fresh` process changes what exists. One that reconnects may be running old code.
+    """
+    warnings: list[str] = []
+    async with db.transaction() as tx:
+        await tx.fetch(catalog.LOCK)
+        changed = await _save_sources(tx, offers, fresh, warnings)
+        if await _save_deployments(tx, offers, fresh, db.now()) or changed:
+            await tx.fetch(catalog.RAISE_REVISION)
+        versions = {offer.deployment: offer.tree.version for offer in offers}
+        await catalog.add_stream(tx, stream.worker, stream.id, live_until, versions)
+    return list(dict.fromkeys(warnings))
+
+
+async def _save_sources(tx: Connection, offers: list[Offer], fresh: bool, warnings: list[str]) -> bool:
+    known, changed = await sources.by_name(tx), False
+    for offer in offers:
+        old, new = known.get(offer.source.name), offer.source
+        if old is not None:
+            new = _strengthened(old, new) if fresh else old
+            warnings += _refused(new, offer.source) if fresh else ()
+        changed |= await sources.save(tx, old, new)
+        known[new.name] = new
+    return changed
+
+
+def _strengthened(old: sources.Source, asked: sources.Source) -> sources.Source:
+    """Registering never weakens a source: it only fills in what is unset, and lengthens retention."""
+    new = replace(old, provider=old.provider or asked.provider)
+    if asked.provider == new.provider and not (old.secrets or old.secret_env):
+        new = replace(new, secret_env=asked.secret_env)
+    if asked.retention is not None:
+        new = replace(new, retention=max(asked.retention, old.retention or 0))
+    return new
+
+
+def _refused(kept: sources.Source, asked: sources.Source) -> Iterator[str]:
+    for setting in ("provider", "secret_env", "retention", "public"):
+        if getattr(asked, setting) and getattr(asked, setting) != getattr(kept, setting):
+            yield (
+                f"source {kept.name} keeps its {setting}, since a worker may not weaken a source; "
+                "change it with `headrace sources put`"
+            )
+
+
+async def _save_deployments(tx: Connection, offers: list[Offer], fresh: bool, now: int) -> bool:
+    known = {deployment.name: deployment for deployment in await catalog.all_deployments(tx)}
+    versions = {(deployment, version) for deployment, version, _ in await tx.fetch(catalog.VERSIONS)}
+    changed = False
+    for name, source, events, cron, tree, definition in offers:
+        old = known.get(name)
+        if old is None or fresh:
+            new = (old or catalog.Deployment(name, source.name, now))._replace(
+                source=source.name, events=events, start_timeout=tree.start_timeout
+            )
+            line, zone = (cron.line, cron.timezone) if cron else (None, None)
+            if (line, zone) != (new.cron, new.timezone):
+                new = new._replace(
+                    cron=line, timezone=zone, next_tick_at=first_tick(cron, now) if cron else None
+                )
+            changed |= await catalog.save_deployment(tx, old, new)
+        if (name, tree.version) not in versions:
+            await tx.fetch(
+                catalog.ADD_VERSION,
+                deployment=name,
+                version=tree.version,
+                definition=definition,
+                created_at=now,
+            )
+            changed = True
+    return changed
