@@ -4,7 +4,7 @@ PYTHON ?= python3
 PROTOS := $(wildcard protos/headrace/v1/*.proto)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test lint servers stubs format pins bench bench-lifecycle bench-interfaces github
+.PHONY: run test lint servers stubs format pins bench bench-lifecycle bench-intake bench-interfaces github
 
 run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a delivery
 	$(BIN)/python examples/tour.py
@@ -49,11 +49,17 @@ bench: $(VENV)/.installed servers  ## The reference workload on Headrace and on 
 bench-lifecycle: $(VENV)/.installed servers  ## Timers, holding and hooks
 	$(BIN)/python -m benchmarks.lifecycle
 
+fetch_payloads = npm install --silent --no-save --prefix .bench/github @octokit/webhooks-examples@7.6.1
+
+bench-intake: $(VENV)/.installed servers  ## Signed webhooks, and retention beside them (needs npm)
+	$(fetch_payloads)
+	$(BIN)/python -m benchmarks.intake
+
 bench-interfaces: $(VENV)/.installed servers  ## Single calls through each interface
 	$(BIN)/python -m benchmarks.interfaces
 
 github: $(VENV)/.installed servers  ## Real GitHub payloads through the wheel, with kills (needs npm)
-	npm install --silent --no-save --prefix .bench/github @octokit/webhooks-examples@7.6.1
+	$(fetch_payloads)
 	$(BIN)/python -m tests.long.github_payloads .bench/github/node_modules/@octokit/webhooks-examples
 
 $(VENV)/.installed: pyproject.toml constraints.txt

@@ -1,16 +1,13 @@
 """`make bench-lifecycle`: timers, holding and hooks, on the same services as the reference workload."""
 
 import asyncio
-import json
 import statistics
-import sys
 import time
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
 import aiohttp
-import uvloop
 
 from benchmarks import on_headrace, workload
 from headrace import Client
@@ -129,18 +126,8 @@ def main():
         async with Client(**cluster.addresses) as client:
             return await measure(client, cluster)
 
-    results = {}
-    for measure in (reference, timers, discard, release, release_at_rates, resume, switch_off):
-        if measure.__name__ in (sys.argv[1:] or [measure.__name__]):
-            with on_headrace.services(APP) as cluster:
-                figures = results[measure.__name__] = uvloop.run(drive(measure, cluster))
-            print(
-                f"{measure.__name__:18}",
-                *(f"{name} {value:,.2f}" for name, value in figures.items()),
-                sep="  ",
-            )
-    Path(".bench").mkdir(exist_ok=True)
-    Path(".bench/lifecycle.json").write_text(json.dumps(results, indent=2))
+    measures = (reference, timers, discard, release, release_at_rates, resume, switch_off)
+    on_headrace.report("lifecycle", measures, APP, drive)
 
 
 if __name__ == "__main__":

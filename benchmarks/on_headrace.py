@@ -1,5 +1,7 @@
 """The reference workload on Headrace: four processes, PostgreSQL and NATS, all with default settings."""
 
+import json
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,3 +35,20 @@ def measure():
     with services() as cluster:
         figures = uvloop.run(drive(cluster))
         return figures | {f"{process.name}_mib": process.peak_mib() for process in cluster.processes}
+
+
+def report(title, measures, app, drive):
+    """Take each measure, or those named on the command line, on services of its own."""
+    results = {}
+    for measure in measures:
+        if (name := measure.__name__) in (sys.argv[1:] or [name]):
+            with services(app) as cluster:
+                results[name] = uvloop.run(drive(measure, cluster))
+            print(
+                f"{name:18}",
+                *(f"{what} {value:,.2f}" for what, value in results[name].items()),
+                sep="  ",
+                flush=True,
+            )
+    Path(".bench").mkdir(exist_ok=True)
+    Path(f".bench/{title}.json").write_text(json.dumps(results, indent=2))
