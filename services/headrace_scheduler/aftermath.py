@@ -71,7 +71,7 @@ class Aftermath:
     def _act_on(self, entry: Entry, commit: Commit) -> None:
         record = entry.record
         if record.id in commit.written:
-            record.state, record.revision = entry.state, record.revision + 1
+            entry.stored()
         if entry.fresh:
             self._agenda.aside.forgive(record.id)
         self._keep_cache(entry)

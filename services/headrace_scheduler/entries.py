@@ -44,7 +44,13 @@ class Entry(Struct, eq=False):
     fired: list[str] = []
     """Its timer rows that were claimed."""
     jobs: Sequence[Row] | None = None
-    """Its job rows once it is written."""
+    timers: dict[str, int] | None = None
+    """Its job rows and its timers once it is written."""
+
+    def stored(self) -> None:
+        """Bring the record up to what was written."""
+        record = self.record
+        record.state, record.revision, record.timers = self.state, record.revision + 1, self.timers
 
     def apply(self, command: Command, now: int) -> Decision:
         record = self.record
@@ -126,7 +132,8 @@ class Entry(Struct, eq=False):
         return [(id, queues.queue_of(deployment, step, lane), at, task) for step, at, task in jobs]
 
     def _add_timers(self, changes: Changes) -> None:
-        id, had, has = self.record.id, standing.timers(self.record.state), standing.timers(self.state)
+        id, had = self.record.id, self.record.timers or standing.timers(self.record.state)
+        self.timers = has = standing.timers(self.state)
         for worker, due_at in has.items():
             # A row that is merely early is left until it fires.
             if worker not in had or due_at < had[worker] or worker in self.fired:

@@ -25,6 +25,8 @@ class Record(msgspec.Struct, weakref=True, eq=False):
     """Sure only if it was read in a transaction that reads switches."""
     input_expired: bool = False
     """Known only after `Commit.admit_locked`."""
+    timers: dict[str, int] | None = None
+    """Those of its state, if they have been worked out."""
     slot_since: int = 0
     """When it last came from a queue to a worker."""
 
