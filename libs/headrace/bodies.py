@@ -1,12 +1,12 @@
 """Reading a body by what its headers say: compressed, in a charset, a form or a CloudEvent."""
 
 import codecs
+import re
 import zlib
+from base64 import b64decode
 from collections.abc import Iterator, Mapping
-from email.message import Message
-from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs
 
 from headrace import values
 from headrace.errors import InvalidArgument
@@ -14,16 +14,19 @@ from headrace.errors import InvalidArgument
 CLOUD_EVENT = "application/cloudevents+json"
 _FORM = "application/x-www-form-urlencoded"
 _COMPRESSED = ("gzip", "x-gzip", "deflate")
-_PIECE = 1 << 20
+_PIECE = 1 << 16
+_SLICE = 1 << 12
+_CHARSET = re.compile(r';\s*charset="?([\w.:-]+)', re.ASCII)
+# JSON has a quote or a brace before any "=", and a form's names have those escaped.
+_FIRST_FIELD = re.compile(rb'[^"{=]*=')
 _WHAT = "the event's body"
 
 
-@lru_cache(maxsize=256)
 def content_type(header: str) -> tuple[str, str | None]:
     """The media type and the charset, in lower case."""
-    message = Message()
-    message["content-type"] = header
-    return message.get_content_type(), message.get_content_charset()
+    header = header.lower()
+    charset = _CHARSET.search(header)
+    return header.partition(";")[0].strip(), charset[1] if charset else None
 
 
 def encoding_of(headers: Mapping[str, str]) -> str:
@@ -42,12 +45,16 @@ class Inflater:
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         """Raises zlib.error if the data is damaged."""
-        while data:
-            # A gzip file may be several, one after another.
-            if self._stream.eof:
-                self._stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-            yield self._stream.decompress(data, _PIECE)
-            data = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
+        # In slices, because zlib copies all that it has not used at each call.
+        for start in range(0, len(data), _SLICE):
+            rest = data[start : start + _SLICE]
+            while rest:
+                # A gzip file may be several, one after another.
+                if self._stream.eof:
+                    self._stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+                if piece := self._stream.decompress(rest, _PIECE):
+                    yield piece
+                rest = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
 
     def finish(self) -> bytes:
         rest = self._stream.flush()
@@ -73,26 +80,65 @@ def unpacked(body: bytes, headers: Mapping[str, str]) -> bytes:
 
 def parse(body: bytes, headers: Mapping[str, str]) -> Any:
     """JSON's value. A form gives its fields, or the JSON in `payload` if that is its only one."""
+    if not body:
+        raise InvalidArgument(f"{_WHAT} is empty, so it is not JSON")
     if not headers:
         return values.decode(body, _WHAT)
     body = unpacked(body, headers)
     media, charset = content_type(headers.get("content-type", ""))
+    # curl labels whatever it is given as a form.
+    if media == _FORM and _FIRST_FIELD.match(body):
+        return _form(_text(body, charset), charset or "utf-8")
+    return values.decode(body if charset in (None, "utf-8") else _text(body, charset), _WHAT)
+
+
+def data(body: bytes, headers: Mapping[str, str]) -> Any:
+    """A CloudEvent's data, the same in either mode: JSON's value, text, bytes or None. Otherwise as `parse`."""
+    header = headers.get("content-type", "")
+    if content_type(header)[0] == CLOUD_EVENT:
+        event = parse(body, headers)
+        if (packed := field(event, "data_base64")) is None:
+            return field(event, "data")
+        try:
+            body = b64decode(packed, validate=True)
+        except (TypeError, ValueError) as error:
+            raise InvalidArgument(f"the CloudEvent's data_base64 is not base64: {error}") from None
+        return _typed(body, str(field(event, "datacontenttype") or "application/octet-stream"))
+    if "ce-specversion" in headers:
+        return _typed(unpacked(body, headers), header) if body else None
+    return parse(body, headers)
+
+
+def _typed(body: bytes, header: str) -> Any:
+    media, charset = content_type(header)
+    if media in ("", _FORM) or media.endswith(("/json", "+json")):
+        return parse(body, {"content-type": header})
+    return _text(body, charset) if media.startswith("text/") or media.endswith(("/xml", "+xml")) else body
+
+
+def _text(body: bytes, charset: str | None) -> str:
+    charset = charset or "utf-8"
     try:
-        # curl labels whatever it is given as a form.
-        if media == _FORM and b"=" in body and body.removeprefix(codecs.BOM_UTF8).lstrip()[:1] not in b'{["':
-            fields = dict(
-                parse_qsl(body.decode(), keep_blank_values=True, encoding=charset or "utf-8", errors="strict")
-            )
-            return (
-                values.decode(fields["payload"], "the form's payload")
-                if fields.keys() == {"payload"}
-                else fields
-            )
-        if charset in (None, "utf-8", "utf8"):
-            return values.decode(body, _WHAT)
-        return values.decode(body.decode(charset or "").removeprefix("\ufeff"), _WHAT)
+        # Python's codecs for host names are no charsets, and take hours over a large body.
+        if codecs.lookup(charset).name in ("punycode", "idna"):
+            raise LookupError(f"unknown encoding: {charset}")
+        return body.decode(charset).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise InvalidArgument(f"{_WHAT} is not in its charset, {charset or 'utf-8'!r:.50}: {error}") from None
+        raise _not_in(charset, error) from None
+
+
+def _form(text: str, charset: str) -> Any:
+    try:
+        found = parse_qs(text, keep_blank_values=True, encoding=charset, errors="strict")
+    except UnicodeError as error:
+        raise _not_in(charset, error) from None
+    if found.keys() == {"payload"} and len(found["payload"]) == 1:
+        return values.decode(found["payload"][0], "the form's payload")
+    return {name: given[0] if len(given) == 1 else given for name, given in found.items()}
+
+
+def _not_in(charset: str, error: Exception) -> InvalidArgument:
+    return InvalidArgument(f"{_WHAT} is not in its charset, {charset!r:.50}: {error}")
 
 
 def field(value: Any, path: str) -> Any:

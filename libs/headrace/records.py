@@ -1,6 +1,5 @@
 """What the clients return, and what a step sees of its event."""
 
-from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -50,12 +49,8 @@ class Event:
         return bodies.parse(self.body, self.headers)
 
     def data(self) -> Any:
-        """As `json`, but a CloudEvent gives its data, whichever mode it came in."""
-        value = self.json()
-        if bodies.content_type(self.headers.get("content-type", ""))[0] != bodies.CLOUD_EVENT:
-            return value
-        packed = bodies.field(value, "data_base64")
-        return bodies.field(value, "data") if packed is None else b64decode(packed)
+        """As `json`, but a CloudEvent gives its data, whichever mode it came in: a value, text or bytes."""
+        return bodies.data(self.body, self.headers)
 
 
 @dataclass(slots=True)
