@@ -97,16 +97,18 @@ class Committer:
         while batch:
             now = self._db.now()
             if new := self._screen(batch, now, fresh):
-                stored = await events.insert_if_new(self._db, new, self._routes.revision, now)
+                revision = self._routes.revision
+                stored = await events.insert_if_new(self._db, new, revision, now)
                 self._answer_stored(batch, [event for event in new if event.id in stored])
                 if len(stored) < len(new):
-                    await self._answer_known_keys(batch, [event for event in new if event.id not in stored])
+                    left_out = [event for event in new if event.id not in stored]
+                    await self._answer_known_keys(batch, left_out, revision)
             if batch:
                 await self._routes.refresh(self._db)
                 fresh = True
 
     def _screen(self, batch: _Batch, now: int, fresh: bool) -> list[events.NewEvent]:
-        """The events to store. Nothing is refused by routes that may be stale: a secret may just have changed."""
+        """The events to store. Nothing is answered by routes that may be stale: a secret may just have changed."""
         routes, new = self._routes, []
         for id, delivery in list(batch.items()):
             try:
@@ -117,8 +119,12 @@ class Committer:
                 if fresh:
                     self._answer(batch, id, refusal)
                 continue
+            except Exception:
+                self._answer(batch, id, rpc.internal_error())
+                continue
             if isinstance(event, Challenge):
-                self._answer(batch, id, event)
+                if fresh:
+                    self._answer(batch, id, event)
                 continue
             event.executions = routes.executions(event.source, event.type, now, delivery.at, delivery.test)
             if not event.executions:
@@ -135,10 +141,9 @@ class Committer:
                 batch, event.id, DeliverResponse(event_id=event.id, execution_ids=ids, note=event.note)
             )
 
-    async def _answer_known_keys(self, batch: _Batch, left_out: list[events.NewEvent]) -> None:
+    async def _answer_known_keys(self, batch: _Batch, left_out: list[events.NewEvent], revision: int) -> None:
         known = await events.receipts(self._db, list({event.key for event in left_out}))
         # A receipt is only for those whom the source takes now.
-        revision = self._routes.revision
         await self._routes.refresh(self._db)
         for event in left_out if self._routes.revision == revision else ():
             if first := known.get((event.source, event.key)):
