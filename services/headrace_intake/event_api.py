@@ -6,7 +6,7 @@ from headrace.v1 import events_pb2 as pb
 from headrace.v1 import events_pb2_grpc
 from headrace_runtime import bus, paging, rpc
 from headrace_store import event_lookups, replays
-from headrace_store.database import Database
+from headrace_store.database import Database, Row
 from headrace_store.event_lookups import EventFilter
 from headrace_store.routes import Routes, notice_of
 
@@ -42,7 +42,7 @@ class EventApi(events_pb2_grpc.EventServiceServicer):
             if not (locked := await event_lookups.lock_next(tx, EventFilter([id]), "", 1)):
                 raise _no_such_event(id)
             if (first := (await replays.of_events(tx, [id])).get(id, {}).get(key)) is not None:
-                return pb.ReplayEventResponse(execution_ids=first)
+                return self._replayed(first, locked[0])
             new = (
                 await replays.replay(
                     tx, self._routes, locked, key, self._db.now(), request.test, request.deployment
@@ -50,8 +50,12 @@ class EventApi(events_pb2_grpc.EventServiceServicer):
             )[id]
         if notice := notice_of(new):
             self._bus.publish(bus.WORK, notice)
-        note = None if new else self._routes.why_none(*locked[0][1:])
-        return pb.ReplayEventResponse(execution_ids=[execution.id for execution in new], note=note)
+        return self._replayed([execution.id for execution in new], locked[0])
+
+    def _replayed(self, execution_ids: list[str], event: Row) -> pb.ReplayEventResponse:
+        _, source, type, _ = event
+        note = None if execution_ids else self._routes.why_none(source, type)
+        return pb.ReplayEventResponse(execution_ids=execution_ids, note=note)
 
 
 def _checked(id: str) -> str:

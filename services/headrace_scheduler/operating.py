@@ -150,6 +150,8 @@ class Operating(Rounds):
             return _Batch(rows, 0, str(error))
         self._replayed = [execution for group in new.values() for execution in group]
         untaken = [
-            f"{id}: {self._routes.why_none(source, type)}" for id, source, type in rows[:size] if not new[id]
+            f"{id}: {self._routes.why_none(source, type)}"
+            for id, source, type, _ in rows[:size]
+            if not new[id]
         ]
         return _Batch(rows, len(new) - len(untaken), untaken[-1] if untaken else None)
