@@ -20,7 +20,11 @@ class _Route(msgspec.Struct):
     types: list[str] | None
 
     def takes(self, type: str | None) -> bool:
-        return self.types is None or any(fnmatchcase(type or "", pattern) for pattern in self.types)
+        return self.types is None or any(
+            # Only * is special.
+            fnmatchcase(type or "", pattern.replace("[", "[[]").replace("?", "[?]"))
+            for pattern in self.types
+        )
 
 
 class Routes:

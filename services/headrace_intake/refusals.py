@@ -1,5 +1,7 @@
 """Counting refused deliveries by source and cause, so that a wrong secret is easy to see."""
 
+import asyncio
+
 from headrace import errors
 from headrace_runtime import metrics
 from headrace_store import sources
@@ -24,6 +26,7 @@ class Refusals:
     def __init__(self, db: Database, routes: Routes) -> None:
         self._db, self._routes = db, routes
         self._unstored: dict[tuple[str, str], tuple[int, int]] = {}
+        self._storing = asyncio.Lock()
 
     def count(self, source: str, error: errors.HeadraceError) -> None:
         # Senders choose the names, so those that are no source's share one count.
@@ -35,6 +38,11 @@ class Refusals:
         self._add((source, cause), 1, self._db.now())
 
     async def store(self) -> None:
+        """Returns once all counted so far are stored, even those that another call has taken."""
+        async with self._storing:
+            await self._store()
+
+    async def _store(self) -> None:
         counts, self._unstored = self._unstored, {}
         if not counts:
             return

@@ -97,13 +97,15 @@ def _changed(source: sources.Source, request: pb.PutSourceRequest) -> sources.So
     if settings.HasField("provider") and settings.provider.strip().lower() != (source.provider or ""):
         # One provider's secret is no good to another.
         source = replace(source, secrets=None, secret_env=None)
-    if request.secrets:
-        source = replace(source, secrets=msgspec.json.encode(request.secrets[:]), secret_env=None)
+    # A secret that came from a file often brings its last line end along.
+    secrets = [secret.strip() for secret in request.secrets]
+    if secrets:
+        source = replace(source, secrets=msgspec.json.encode(secrets), secret_env=None)
     elif settings.secret_env:
         source = replace(source, secrets=None)
     source = sources.with_settings(source, settings)
-    if request.secrets:
-        _check_secrets(source.provider, request.secrets[:])
+    if secrets:
+        _check_secrets(source.provider, secrets)
     return source
 
 

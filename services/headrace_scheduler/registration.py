@@ -74,10 +74,14 @@ async def register(
 
 async def _save_sources(tx: Connection, offers: list[Offer], fresh: bool, warnings: list[str]) -> bool:
     known, changed = await sources.by_name(tx), False
+    existed = set(known)
     for offer in offers:
         old, new = known.get(offer.source.name), offer.source
         if old is not None:
             new = _strengthened(old, new) if fresh else old
+            # Of a source that this worker is creating, one workflow may give only the name.
+            if old.name not in existed and offer.source.public:
+                new = replace(new, public=True)
             warnings += _refused(new, offer.source) if fresh else ()
         changed |= await sources.save(tx, old, new)
         known[new.name] = new

@@ -30,18 +30,19 @@ class Sources:
 
         `secrets` is one secret, or two during a rotation. They can never be read back.
         """
-        given = [secrets] if isinstance(secrets, str) else list(secrets or ())
-        if secrets is not None and not (
-            given and all(isinstance(secret, str) and secret for secret in given)
-        ):
+        given = list(secrets) if isinstance(secrets, Iterable) and not isinstance(secrets, str) else [secrets]
+        texts = [encodable(secret) for secret in given if isinstance(secret, str) and secret]
+        if secrets is not None and not 0 < len(texts) == len(given):
             raise InvalidArgument("secrets must be one or two texts that are not empty")
+        if not isinstance(public, bool | None):
+            raise InvalidArgument(f"public is {public!r}; give True or False")
         settings = pb.SourceSettings(
-            provider=provider and encodable(provider),
-            secret_env=secret_env and encodable(secret_env),
+            provider=None if provider is None else encodable(str(provider)),
+            secret_env=None if secret_env is None else encodable(str(secret_env)),
             retention=None if retention is None else parse_duration(retention, "retention"),
             public=public,
         )
-        request = pb.PutSourceRequest(name=encodable(name), settings=settings, secrets=map(encodable, given))
+        request = pb.PutSourceRequest(name=encodable(name), settings=settings, secrets=texts)
         return _read((await self._transport.call(rpcs.PUT_SOURCE, request)).source)
 
     async def get(self, name: str) -> StoredSource:
