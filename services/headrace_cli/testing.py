@@ -93,7 +93,7 @@ class _Headrace:
     def _patience(self) -> float:
         return parse_duration(self.patience, "patience").total_seconds()
 
-    def _post(self, source: str, body: Any, headers: Mapping[str, str] | None) -> Receipt | None:
+    def _post(self, source: str, body: Any, headers: Mapping[str, str] | None) -> Any:
         is_hook = source.startswith(f"{self.url}/")
         path = source.removeprefix(self.url) if is_hook else f"/hooks/{quote(source, safe='')}"
         connection = http.client.HTTPConnection(self._rig.host.http_address)
@@ -107,7 +107,10 @@ class _Headrace:
             connection.close()
         if response.status >= 400:
             raise wire.error_of_refusal(answer["reason"], answer["message"])
-        return None if is_hook else Receipt(**answer)
+        if is_hook:
+            return None
+        # A provider's challenge is answered and not stored, so it has no receipt.
+        return answer if "challenge" in answer else Receipt(**answer)
 
 
 class SyncHeadrace(_Headrace):
