@@ -18,18 +18,26 @@ from headrace_cli import options, terminal
 if TYPE_CHECKING:
     from headrace.client import SyncClient
 
-Rate = Annotated[float | None, typer.Option(metavar="N", help="At most this many executions a second.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only count the executions that match.")]
+Rate = Annotated[float | None, typer.Option(metavar="N", help="At most this many a second.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only count what matches.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Return as soon as the operation is stored.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
-_DESTRUCTIVE = {Action.CANCEL, Action.FAIL, Action.DISCARD, Action.SKIP, Action.RESTART}
+REPLAY = "REPLAY"
+_DESTRUCTIVE = {Action.CANCEL, Action.FAIL, Action.DISCARD, Action.SKIP, Action.RESTART, REPLAY}
 _FLAGS = {"ids": "id", "is_test": "test"}
 _SECONDS_BETWEEN_LINES = 2
 
 
 def start(
-    action: Action, request: dict[str, Any], *, yes: bool, wait: bool, address: str | None, as_json: bool
+    action: str,
+    request: dict[str, Any],
+    *,
+    yes: bool,
+    wait: bool,
+    timeout: timedelta | None = None,
+    address: str | None,
+    as_json: bool,
 ) -> None:
     """`request` holds the keywords of `operations.start`."""
     with options.connect(address) as client:
@@ -38,7 +46,7 @@ def start(
         else:
             operation = client.operations.start(action, **request)
     if wait:
-        follow(operation, None, address, as_json)
+        follow(operation, timeout, address, as_json)
     else:
         show(operation, as_json)
 
@@ -110,10 +118,11 @@ def _aim(operation: Operation) -> str:
     verb = operation.action.lower() + (
         step[operation.action].format(operation.step) if operation.step else ""
     )
-    return f"{verb} {terminal.counted(operation.total, 'execution')} ({flags_of(operation, 200)})"
+    noun = "event" if operation.action == REPLAY else "execution"
+    return f"{verb} {terminal.counted(operation.total, noun)} ({flags_of(operation, 200)})"
 
 
-def _start_if_confirmed(client: "SyncClient", action: Action, request: dict[str, Any]) -> Operation:
+def _start_if_confirmed(client: "SyncClient", action: str, request: dict[str, Any]) -> Operation:
     dry: dict[str, Any] = request | {"dry_run": True}
     counted = client.operations.start(action, **dry)
     aim = terminal.plain(_aim(counted))

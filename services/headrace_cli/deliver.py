@@ -22,6 +22,7 @@ def deliver(
         ),
     ],
     key: Annotated[str | None, typer.Option(help="A repeat of this key gets the first receipt.")] = None,
+    type: Annotated[str | None, typer.Option(help="The event's type, which workflows filter on.")] = None,
     header: Annotated[
         list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="A header; several may be given.")
     ] = None,
@@ -38,7 +39,9 @@ def deliver(
     longest = options.duration(timeout, "--timeout")
     start, headers = None if at is None else options.time(at, "--at"), _headers(header or [])
     with options.connect(address) as client:
-        receipt = client.deliver(source, options.body(data), key=key, headers=headers, at=start, test=test)
+        receipt = client.deliver(
+            source, options.body(data), key=key, headers=headers, type=type, at=start, test=test
+        )
     show_receipt(receipt, wait, longest, address, as_json)
 
 
@@ -50,7 +53,7 @@ def show_receipt(
             " (a duplicate: this key was delivered before)" if receipt.duplicate else ""
         )
         started = [] if wait else [("Execution", id) for id in receipt.execution_ids]
-        terminal.print_table([("Event", event), *started])
+        terminal.print_facts([("Event", event), *started, ("Note", receipt.note)])
     elif not wait:
         terminal.print_json(receipt)
     if not wait:
@@ -63,7 +66,7 @@ def show_receipt(
         for execution in ended:
             print()
             print_execution(execution)
-    if any(execution.status != ExecutionStatus.SUCCEEDED for execution in ended):
+    if not ended or any(execution.status != ExecutionStatus.SUCCEEDED for execution in ended):
         raise typer.Exit(1)
 
 

@@ -30,10 +30,21 @@ def list_(address: options.Address = None, as_json: options.Json = False) -> Non
         terminal.print_json(deployments)
         return
     rows = [
-        (d.name, _switch(d), d.source, d.version, d.workers, terminal.shortened(", ".join(d.steps), 80))
+        (
+            d.name,
+            _switch(d),
+            d.source,
+            _events(d, 40),
+            _schedule(d) or "-",
+            terminal.when(d.next_tick_at) or "-",
+            d.version,
+            d.workers,
+            terminal.shortened(", ".join(d.steps), 80),
+        )
         for d in deployments
     ]
-    terminal.print_table([("NAME", "SWITCH", "SOURCE", "VERSION", "WORKERS", "STEPS"), *rows])
+    heading = ("NAME", "SWITCH", "SOURCE", "EVENTS", "SCHEDULE", "NEXT TICK", "VERSION", "WORKERS", "STEPS")
+    terminal.print_table([heading, *rows])
 
 
 @cli.command("switch-off")
@@ -99,6 +110,9 @@ def _show(verb: str, name: str, address: str | None, as_json: bool) -> None:
             ("Switch", _switch(deployment) + (f", since {at}, by {deployment.switched_by}" if at else "")),
             ("Held", f"{held:,}"),
             ("Source", deployment.source),
+            ("Events", _events(deployment, 2000)),
+            ("Schedule", _schedule(deployment)),
+            ("Next tick", terminal.when(deployment.next_tick_at)),
             ("Version", deployment.version),
             ("Workers", str(deployment.workers)),
             ("Steps", terminal.shortened(", ".join(deployment.steps), 2000)),
@@ -107,6 +121,14 @@ def _show(verb: str, name: str, address: str | None, as_json: bool) -> None:
     if held and deployment.switched_on:
         release = options.command("deployments", "release", name, address=address)
         terminal.aside(f"What is held stays so until you run: {release}")
+
+
+def _events(deployment: Deployment, most: int) -> str:
+    return terminal.shortened(", ".join(deployment.events or ["all"]), most)
+
+
+def _schedule(deployment: Deployment) -> str | None:
+    return deployment.cron and f"{deployment.cron} ({deployment.timezone})"
 
 
 def _switch(deployment: Deployment) -> str:

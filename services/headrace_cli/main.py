@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from headrace.errors import HeadraceError
-from headrace_cli import deliver, deployments, events, executions, operations, options
+from headrace.errors import HeadraceError, InvalidArgument
+from headrace_cli import deliver, deployments, events, executions, operations, options, sources
 from headrace_cli.terminal import plain
 
 cli = typer.Typer(
@@ -29,7 +29,9 @@ class ServiceName(StrEnum):
 
 
 App = Annotated[str, typer.Argument(metavar="APP", help="A .py file or a module that defines workflows.")]
-Host = Annotated[str | None, typer.Option(help="The loopback address to listen on. [default: 127.0.0.1]")]
+Host = Annotated[
+    str | None, typer.Option(help="Where to listen; beyond loopback it needs tokens. [default: 127.0.0.1]")
+]
 GrpcPort = Annotated[int | None, typer.Option(help="The gRPC port; 0 takes any that is free.")]
 HttpPort = Annotated[int | None, typer.Option(help="The HTTP port; 0 takes any that is free.")]
 Concurrency = Annotated[int | None, typer.Option(help="How many steps run at once. [default: 256]")]
@@ -72,13 +74,26 @@ def migrate() -> None:
 
 @cli.command()
 def serve(
-    service: ServiceName, host: Host = None, grpc_port: GrpcPort = None, http_port: HttpPort = None
+    service: ServiceName,
+    host: Host = None,
+    grpc_port: GrpcPort = None,
+    http_port: HttpPort = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="For retention: count what it would collect, and exit.")
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", envvar="HEADRACE_JSON", help="Print a dry run as JSON.")
+    ] = False,
 ) -> None:
     """Run one service, on PostgreSQL and NATS."""
     from headrace_cli import assembly, serve
+    from headrace_cli.dry_run import dry_run as count
     from headrace_runtime.settings import Settings
 
-    assembly.run(serve.serve(service, Settings.load(host=host, grpc_port=grpc_port, http_port=http_port)))
+    if dry_run and service != ServiceName.retention:
+        raise InvalidArgument(f"{service} has no dry run; only retention does")
+    settings = Settings.load(host=host, grpc_port=grpc_port, http_port=http_port)
+    assembly.run(count(settings, as_json) if dry_run else serve.serve(service, settings))
 
 
 @cli.command()
@@ -107,6 +122,7 @@ cli.command()(deliver.deliver)
 cli.add_typer(executions.cli)
 cli.add_typer(deployments.cli)
 cli.add_typer(operations.cli)
+cli.add_typer(sources.cli)
 cli.add_typer(events.cli)
 
 

@@ -51,6 +51,13 @@ def words(given: list[str] | None) -> list[str] | None:
     return (given and [word for joined in given for word in joined.split(",")]) or None
 
 
+def check_not_empty(**flags: str | None) -> None:
+    """An empty flag comes from a shell variable that is not set, and must not mean "all" or "none"."""
+    for name, value in flags.items():
+        if value is not None and not value.strip():
+            raise InvalidArgument(f"--{name.replace('_', '-')} is empty; give a name, or leave it out")
+
+
 def pasted(id: str) -> str:
     return id.strip().lower()
 

@@ -10,7 +10,15 @@ from typing import Any, TypeVar
 import msgspec
 
 _T = TypeVar("_T")
-_COLOURS = {"SUCCEEDED": 32, "COMPLETED": 32, "FAILED": 31, "TIMED_OUT": 31, "RUNNING": 36, "CANCELLED": 33}
+_COLOURS = {
+    "SUCCEEDED": 32,
+    "COMPLETED": 32,
+    "FAILED": 31,
+    "TIMED_OUT": 31,
+    "RUNNING": 36,
+    "CANCELLED": 33,
+    "MISSING": 31,
+}
 
 
 def plain(text: str) -> str:

@@ -24,7 +24,7 @@ def print_summary(execution: Execution) -> None:
             ("Reason", execution.reason),
             ("Note", execution.note),
             *(("Waiting for", _wait(wait, now)) for wait in execution.waiting_on),
-            ("Event", execution.event_id),
+            ("Event", execution.event_id + " (expired: the input is gone)" * execution.input_expired),
             ("Key", execution.key),
             ("Created", when(execution.created_at)),
             ("Restarts", execution.restarts),
