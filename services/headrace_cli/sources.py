@@ -108,14 +108,14 @@ def _secret(file: Path) -> str:
         ) from None
     except UnicodeDecodeError:
         raise InvalidArgument("--secret-file is not UTF-8 text; save it as UTF-8") from None
-    secret = text.rstrip("\r\n")
+    # As intake does with secret_env.
+    secret = text.strip()
     if not secret:
         raise InvalidArgument("--secret-file is empty; put the secret in it")
     # Stored as it is, it would make every signature wrong, and could not be read back to see why.
-    if secret != secret.strip() or not secret.isprintable():
+    if not secret.isprintable():
         raise InvalidArgument(
-            "--secret-file has several lines, invisible characters, or spaces at an end; "
-            "put only the secret in it, as UTF-8"
+            "--secret-file has several lines or invisible characters; put only the secret in it, as UTF-8"
         )
     return secret
 

@@ -77,7 +77,7 @@ def test_deployments_are_listed_and_shown(dev):
     echo = json.loads(dev.run("deployments", "get", "echo", "--json").stdout)
 
     assert [row[0] for row in found] == ["broken", "digest", "echo", "listed", "stuck"]
-    assert found[2] == ["echo", "on", echo["source"], echo["version"], "1", "parse"]
+    assert found[2] == ["echo", "on", echo["source"], "all", "-", "-", echo["version"], "1", "parse"]
 
 
 def test_users_text_cannot_steer_the_terminal(dev, client):

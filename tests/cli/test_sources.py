@@ -54,7 +54,7 @@ def test_secrets_come_from_a_file_and_standard_input_and_refusals_are_shown(dev)
     (dev.folder / "secret").write_bytes("\ufeffsésame one\r\n".encode())
     secrets = ["--secret-file", "secret", "--secret-file", "-"]
 
-    put = dev.run("sources", "put", "two", "--provider", "GitHub", *secrets, input="the other\n")
+    put = dev.run("sources", "put", "two", "--provider", "GitHub", *secrets, input="the other \n\n")
 
     assert {"Provider github", "Secrets 2, stored"} <= {*rows(put)}
     assert put.stderr == "" and "sésame" not in put.stdout
@@ -143,8 +143,21 @@ def test_a_filter_is_replayed_as_an_operation_only_with_consent(dev, client):
     started = [client.events.get(id).execution_ids for id in ids]
     assert [len(some) for some in started] == [2, 2, 1]
     assert client.executions.wait(started[0][1]).output == ["tag.new", True]
-    _, listed = rows(dev.run("operations", "list"))
+    _, listed = rows(dev.run("operations", "list", "--limit", "1"))
     assert " REPLAY DONE 2 of 2 " in listed and listed.endswith("--source repo --type tag.new")
+
+
+def test_agreeing_to_a_replay_spares_what_arrived_after_the_count(dev, client):
+    counted = client.deliver("repo", {}, type="tag.asked")
+    terminal = Terminal(["events", "replay", "--type", "tag.asked"], dev.settings)
+    try:
+        terminal.expect("This will replay 1 event (--type tag.asked). Go ahead?")
+        late = client.deliver("repo", {}, type="tag.asked")
+        terminal.type("y")
+        assert terminal.exit_code() == 0
+    finally:
+        terminal.close()
+    assert [len(client.events.get(sent.event_id).execution_ids) for sent in (counted, late)] == [2, 1]
 
 
 def test_deployments_show_their_event_types_and_schedule(dev, client):
