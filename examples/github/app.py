@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from headrace import Context, TerminalError, Workflow
+from headrace import Context, Source, TerminalError, Workflow
 
-github = Workflow("github")
+github = Workflow("github", source=Source("github", provider="github", secret_env="GITHUB_SECRET"))
 
 # Where a payload keeps the thing that it is about, and that thing's name. The first match wins.
 SUBJECTS = [
@@ -28,9 +28,10 @@ async def describe(ctx: Context) -> dict[str, Any]:
     """Reduce every type of event to the same few facts."""
     try:
         payload = ctx.event.json()
-    except ValueError:
-        raise TerminalError("the body is not JSON; set the webhook's content type to JSON") from None
-    kind = ctx.event.headers.get("x-github-event", "unknown")
+    except ValueError as error:
+        # A retry would read the same bytes.
+        raise TerminalError(str(error)) from None
+    kind = ctx.event.type or "unknown"
     result = text(payload, kind, "conclusion") or text(payload, kind, "state") or text(payload, "state")
     return {
         "kind": kind,

@@ -5,7 +5,8 @@ that it defined get a worker, so later blocks can call them and assert on the re
 
 `console` blocks make one shell session, in a folder that holds `examples` and each python block that begins
 with a comment naming a file. `headrace dev` is left running, on ports that replace the default ones. A
-command must succeed and print what the page shows, where `...` stands for anything.
+command must succeed and print what the page shows, where `...` stands for anything. What `export` sets lasts
+for the rest of the session.
 
 If one of the named files is `test_*.py`, the page's python blocks are run by pytest instead.
 
@@ -25,6 +26,7 @@ from pathlib import Path
 import pytest
 
 from headrace import Workflow, statuses
+from headrace.providers import PROVIDERS
 from headrace_runtime.settings import Settings
 from tests.harness.processes import HEADRACE, Cluster, environment
 from tests.harness.servers import until
@@ -66,6 +68,17 @@ def check_output(command, shown, printed):
     assert doctest.OutputChecker().check_output(shown, printed, flags), f"{command} printed:\n{printed}"
 
 
+def export(command, monkeypatch):
+    name = re.match(r"export (\w+)=", command)[1]
+    value = subprocess.check_output(["bash", "-ec", f'{command}\nprintf %s "${name}"'], text=True)
+    monkeypatch.setenv(name, value)
+
+
+def exported_settings():
+    prefix = "HEADRACE_"
+    return {name.removeprefix(prefix): value for name, value in os.environ.items() if name.startswith(prefix)}
+
+
 @pytest.fixture
 def engine():
     return "sqlite"
@@ -91,10 +104,13 @@ def test_shell_sessions_print_what_is_shown(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for name, text in files(page).items():
         (tmp_path / name).write_text(text)
-    (start, greeting), *rest = commands(page)
+    session = list(commands(page))
+    while session[0][0].startswith("export "):
+        export(session.pop(0)[0], monkeypatch)
+    (start, greeting), *rest = session
     assert start.startswith("headrace dev "), "a session begins by starting the server that it talks to"
 
-    with Cluster(tmp_path) as cluster:
+    with Cluster(tmp_path, **exported_settings()) as cluster:
         dev = cluster.start(*shlex.split(start, comments=True)[1:]).ready()
         ports = {"7440": str(dev.grpc_port), "7480": str(dev.http_port)}
 
@@ -104,10 +120,13 @@ def test_shell_sessions_print_what_is_shown(page, tmp_path, monkeypatch):
         until(lambda: "Try," in dev.log(), "the greeting")
         check_output(start, "..." + on_own_ports(greeting), dev.log())
         for command, shown in rest:
+            if command.startswith("export "):
+                export(command, monkeypatch)
+                continue
             done = subprocess.run(
                 ["bash", "-o", "pipefail", "-c", on_own_ports(command)],
                 cwd=tmp_path,
-                env=environment({"address": dev.address}),
+                env=environment(exported_settings() | {"address": dev.address}),
                 capture_output=True,
                 text=True,
             )
@@ -133,6 +152,10 @@ def test_the_lifecycle_page_names_every_status_reason_and_action():
 
     assert {"STALLED", "DISCARDED", "unpause"} <= {*words}
     assert [word for word in words if f"`{word}`" not in page] == []
+
+
+def test_every_provider_has_a_guide():
+    assert {page.stem for page in ROOT.glob("docs/providers/*.md")} == PROVIDERS.keys()
 
 
 def test_every_setting_is_documented():

@@ -1,8 +1,13 @@
+import hmac
+import json
+from urllib.parse import urlencode
+
 import pytest
 
 from examples.github.app import github
-from headrace import ExecutionFailed
+from headrace import Unauthenticated
 
+SECRET = "shared with GitHub"
 COMMON = {"repository": {"full_name": "shop/api"}, "sender": {"login": "bot"}}
 CASES = [
     (
@@ -50,29 +55,50 @@ CASES = [
 
 
 @pytest.fixture
-def engine():
-    return "sqlite"
+def post(headrace, monkeypatch):
+    """Sends a webhook as GitHub would, and returns its execution once it has ended."""
+    monkeypatch.setenv("GITHUB_SECRET", SECRET)
+    headrace.register(github)
 
+    def post(kind, body, content_type="application/json", secret=SECRET):
+        headers = {
+            "Content-Type": content_type,
+            "X-GitHub-Event": kind,
+            "X-GitHub-Delivery": "delivery-1",
+            "X-Hub-Signature-256": "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex(),
+        }
+        [id] = headrace.post("github", body, headers).execution_ids
+        return headrace.client.executions.wait(id)
 
-@pytest.fixture
-async def client(stack):
-    await stack.add_worker(github)
-    return stack.client
+    return post
 
 
 @pytest.mark.parametrize(("kind", "payload", "expected"), CASES, ids=[case[0] for case in CASES])
-async def test_an_event_becomes_a_line_for_whoever_should_hear(client, kind, payload, expected):
-    output = await client.run("github", COMMON | payload, headers={"X-GitHub-Event": kind})
+def test_an_event_becomes_a_line_for_whoever_should_hear(post, kind, payload, expected):
+    execution = post(kind, json.dumps(COMMON | payload).encode())
 
-    assert (output["to"], output["urgency"], output["text"]) == expected
-
-
-async def test_the_empty_delivery_that_dev_suggests_succeeds(client):
-    assert await client.run("github", {}) == {"to": "#activity", "urgency": "digest", "text": "unknown"}
+    assert tuple(execution.output[name] for name in ("to", "urgency", "text")) == expected
+    assert execution.key == "delivery-1"
 
 
-async def test_a_form_encoded_webhook_fails_at_once_and_says_what_to_change(client):
-    with pytest.raises(ExecutionFailed, match="content type") as failed:
-        await client.run("github", b"payload=%7B%7D", headers={"X-GitHub-Event": "ping"})
+@pytest.mark.usefixtures("post")
+def test_the_empty_delivery_that_dev_suggests_succeeds(headrace):
+    assert headrace.client.run("github", {}) == {"to": "#activity", "urgency": "digest", "text": "unknown"}
 
-    assert len(failed.value.execution.steps["describe"].tasks) == 1
+
+def test_a_webhook_sent_as_a_form_gives_the_same_line(post):
+    form = urlencode({"payload": json.dumps(COMMON)}).encode()
+
+    assert post("ping", form, "application/x-www-form-urlencoded").output["text"] == "[shop/api] ping by bot"
+
+
+def test_a_webhook_signed_with_another_secret_is_refused(post):
+    with pytest.raises(Unauthenticated, match="signature is wrong"):
+        post("ping", b"{}", secret="another")
+
+
+def test_a_body_that_is_not_json_fails_at_once(post):
+    execution = post("ping", b"{")
+
+    assert "not JSON" in execution.error.message
+    assert len(execution.steps["describe"].tasks) == 1

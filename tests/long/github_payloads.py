@@ -1,8 +1,11 @@
 """Real GitHub payloads through an installed wheel, while its processes are killed. Run by `make github`."""
 
 import asyncio
+import hmac
 import http.client
 import json
+import os
+import secrets
 import shutil
 import sys
 import tempfile
@@ -12,9 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 from examples.github.app import github
-from headrace import Context, Event, SyncClient
+from headrace import Event, SyncClient
 from tests.harness.processes import Cluster
 from tests.harness.servers import NatsServer, PostgresServer, until
 from tests.packaging import installing
@@ -22,6 +26,7 @@ from tests.packaging import installing
 SENDERS = 16
 # The steps are so quick that one kill might fall between tasks.
 KILLS = 3
+SECRET = secrets.token_hex()
 
 
 @dataclass
@@ -47,10 +52,10 @@ def read_payloads(package):
 
 async def expected_outputs(payload):
     """Each step's output, from calling the example's functions with no engine."""
-    event = Event("", "github", "", {"x-github-event": payload.kind}, payload.body, datetime.now(UTC), [])
+    event = Event("", "github", "", {}, payload.body, datetime.now(UTC), [], payload.kind)
     outputs = {}
     for name, step in github.steps.items():
-        outputs[name] = await step.function(Context(event, outputs, "", 1, ""))
+        outputs[name] = await step.function(SimpleNamespace(event=event, outputs=outputs))
     return outputs
 
 
@@ -65,7 +70,12 @@ class Sender:
         self.receipts[payload.key] = until(lambda: self._post(payload), f"a receipt for {payload.key}", 120)
 
     def _post(self, payload):
-        headers = {"X-GitHub-Event": payload.kind, "Idempotency-Key": payload.key}
+        headers = {
+            "Content-Type": "application/json",
+            "X-GitHub-Event": payload.kind,
+            "X-GitHub-Delivery": payload.key,
+            "X-Hub-Signature-256": "sha256=" + hmac.digest(SECRET.encode(), payload.body, "sha256").hex(),
+        }
         try:
             status, _, answer = self._intake.http("POST", "/hooks/github", payload.body, headers)
         except (OSError, http.client.HTTPException):
@@ -172,6 +182,7 @@ def main(package, folder):
     print(f"{len(payloads)} payloads of {len({payload.kind for payload in payloads})} event types: {folders}")
     program = installing.install(installing.wheel(folder), folder)
     shutil.copy(installing.ROOT / "examples/github/app.py", folder)
+    os.environ["GITHUB_SECRET"] = SECRET
 
     with Cluster(folder, program) as cluster:
         cluster.start_dev("app.py")
