@@ -4,10 +4,13 @@ import pytest
 from sqlalchemy import text
 
 from headrace import Workflow
+from headrace.v1.workers_pb2 import Hello
+from headrace_scheduler import registration
 from headrace_store import catalog, events, transitions
 from headrace_store.database import Query
 from headrace_store.postgres import Postgres
 from headrace_store.tables import executions, history, jobs, tasks, timers
+from tests.harness.hand_worker import offer, step
 from tests.harness.stack import Stack
 from tests.store.rows import add_executions, everything, new_event, rows_of
 
@@ -74,7 +77,10 @@ async def test_a_repeated_key_stores_no_execution_and_no_job(db):
 
 async def test_events_routed_by_a_stale_catalog_are_refused(db):
     [(stale,)] = await db.fetch(catalog.REVISION)
-    await catalog.register(db, "w", "s", 0, [catalog.Offer("flow", "flow", "v", b"")], rebind=True)
+    stream, offers = registration.read_hello(
+        Hello(worker="w", concurrency=1, offers=[offer("flow", step("a"))]), 0
+    )
+    await registration.register(db, stream, offers, 0, fresh=True)
     [(current,)] = await db.fetch(catalog.REVISION)
     before, event = await everything(db), new_event("key")
 

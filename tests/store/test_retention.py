@@ -15,9 +15,9 @@ async def test_only_what_ended_before_the_period_is_collected_oldest_first(db):
         changes.executions.append((id, 0, "SUCCEEDED", "FINISHED", "v", "", None, 1, at, b""))
     await changes.write_if_unchanged(db)
 
-    assert await expiry.collect_executions(db, ended_before=30, limit=1) == 1
+    assert (await expiry.collect_executions(db, ended_before=30, limit=1)).collected == 1
     assert {id for (id,) in await rows_of(db, executions.c.id)} == {live, *ended[1:]}
-    assert await expiry.collect_executions(db, ended_before=30, limit=10) == 1
+    assert (await expiry.collect_executions(db, ended_before=30, limit=10)).collected == 1
     assert {id for (id,) in await rows_of(db, executions.c.id)} == {live, ended[2]}
 
 
