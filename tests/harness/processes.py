@@ -3,6 +3,7 @@
 import http.client
 import os
 import signal
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +67,11 @@ class Process:
 
     def http(self, method, path, body=None, headers=None):
         """Returns the status, the headers and the body."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.http_port, timeout=30)
+        if "tls_cert" in self._settings:
+            trust = ssl.create_default_context(cafile=self._settings["tls_ca"])
+            connection = http.client.HTTPSConnection("127.0.0.1", self.http_port, timeout=30, context=trust)
+        else:
+            connection = http.client.HTTPConnection("127.0.0.1", self.http_port, timeout=30)
         try:
             connection.request(method, path, body, headers or {})
             response = connection.getresponse()
@@ -109,8 +114,9 @@ class Cluster:
     def start_all(self, app):
         """One of each service, ready."""
         ports = free_port(), free_port()
+        scheme = "https" if "tls_cert" in self.settings else "http"
         self.settings |= {
-            "public_url": f"http://127.0.0.1:{ports[1]}",
+            "public_url": f"{scheme}://127.0.0.1:{ports[1]}",
             "intake_address": f"127.0.0.1:{ports[0]}",
         }
         self.scheduler = self.start("serve", "scheduler")

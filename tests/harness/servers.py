@@ -46,9 +46,13 @@ def program(name):
 
 
 class PostgresServer:
-    """With PostgreSQL's defaults, so fsync and synchronous_commit are on."""
+    """With PostgreSQL's defaults, so fsync and synchronous_commit are on.
 
-    def __init__(self, **settings):
+    `files` are put in its data folder, by name, before it starts.
+    """
+
+    def __init__(self, files=None, **settings):
+        self._files = files or {}
         self.port = free_port()
         self._folder = Path(tempfile.mkdtemp(prefix="headrace-postgres-"))
         self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
@@ -73,6 +77,11 @@ class PostgresServer:
         subprocess.run(
             [*self._as, *initdb, "--no-locale", "--no-sync"], check=True, capture_output=True, cwd="/"
         )
+        for name, content in self._files.items():
+            path = self._folder / "data" / name
+            path.write_bytes(content)
+            path.chmod(0o600)
+            shutil.chown(path, self._folder.stat().st_uid)
         self.start()
         return self
 
@@ -116,7 +125,8 @@ class PostgresServer:
 
 
 class NatsServer:
-    def __init__(self):
+    def __init__(self, *flags):
+        self._flags = flags
         self.port = free_port()
         self.url = f"nats://127.0.0.1:{self.port}"
 
@@ -128,7 +138,7 @@ class NatsServer:
         self.stop()
 
     def start(self):
-        command = [program("nats-server"), "--addr", "127.0.0.1", "--port", str(self.port)]
+        command = [program("nats-server"), "--addr", "127.0.0.1", "--port", str(self.port), *self._flags]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         until(self._answers, "nats-server")
 

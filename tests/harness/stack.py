@@ -38,21 +38,21 @@ class Stack(AsyncExitStack):
         await self.db.open()
         self.push_async_callback(self.db.close)
         self.host = Host(Settings(**self._settings), 0, 0)
-        self.address, self.url = self.host.grpc_address, f"http://{self.host.http_address}"
+        self.address, self.url = self.host.grpc_address, self.host.url
         self._settings = {"public_url": self.url} | self._settings
         settings = Settings(**self._settings)
         self.retention = Retention(settings, self.db)
         intake = Intake(settings, self.db, self._bus(), self.host.inside)
-        await self._serve(
-            settings, [intake, Scheduler(settings, self.db, self._bus()), self.retention], self.host
-        )
+        self.schedulers = [Scheduler(settings, self.db, self._bus())]
+        await self._serve(settings, [intake, *self.schedulers, self.retention], self.host)
         self.client = await self.enter_async_context(Client(self.address))
         return self
 
     async def add_scheduler(self):
         """Another replica. Returns its host."""
         settings = Settings(**self._settings)
-        return await self._serve(settings, [Scheduler(settings, self.db, self._bus())])
+        self.schedulers.append(Scheduler(settings, self.db, self._bus()))
+        return await self._serve(settings, self.schedulers[-1:])
 
     async def add_worker(self, *workflows, address=None, **settings):
         """Returns its host, once it is connected. `await host.stop()` drains it."""
