@@ -1,8 +1,9 @@
 """Schedules."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
@@ -30,7 +31,7 @@ class Cron:
         self.timezone = self._zone.key
         try:
             next(self.after(datetime.now(UTC)))
-        except CronSimError as error:
+        except (CronSimError, ValueError) as error:
             raise InvalidArgument(
                 f"{line!r:.200} is not a cron line ({str(error).lower()}); give minute, hour, day, month and "
                 'weekday, as in "30 2 * * *"'
@@ -45,17 +46,34 @@ class Cron:
 
     def after(self, time: datetime) -> Iterator[datetime]:
         """The ticks after a time, in UTC."""
-        for tick in CronSim(self.line, time.astimezone(self._zone)):
-            # Around a clock change, the library can give a time twice, or one that has passed.
-            if (tick := tick.astimezone(UTC)) > time:
+        local = time.astimezone(self._zone)
+        ticks: Iterator[datetime]
+        if any(field.startswith("*") for field in self.line.split()[-5:-3]):
+            ticks = (tick.astimezone(UTC) for tick in CronSim(self.line, local))
+        else:
+            # It names times of day. The library's own care for those covers only lines of five fields.
+            ticks = map(self._first_showing, CronSim(self.line, local.replace(tzinfo=None)))
+        for tick in ticks:
+            # Around a clock change, a time can come twice, or have passed.
+            if tick > time:
                 yield (time := tick)
+
+    def _first_showing(self, wall: datetime) -> datetime:
+        """When the zone's clocks first show this time, or jump past it."""
+        while True:
+            time = wall.replace(tzinfo=self._zone, fold=0).astimezone(UTC)
+            if time.astimezone(self._zone).replace(tzinfo=None) == wall:
+                return time
+            wall = wall.replace(second=0) + timedelta(minutes=1)
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    # Some systems list "localtime", which would mean another zone on each scheduler.
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 
 def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        for known in available_timezones():
-            if known.lower() == name.strip().lower():
-                return ZoneInfo(known)
+    if known := _zone_names().get(name.strip().lower()):
+        return ZoneInfo(known)
     raise InvalidArgument(f'{name!r:.200} is not a time zone; give an IANA name, such as "Europe/Paris"')

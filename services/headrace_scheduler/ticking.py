@@ -31,11 +31,15 @@ def latest_tick(cron: Cron, due_at: int, now: int) -> tuple[datetime, int]:
     ticks = [first, *islice(_until(cron, first, end), _MOST_MISSED)]
     if len(ticks) <= _MOST_MISSED:
         return ticks[-1], len(ticks) - 1
-    # After a long outage, look back from now instead of walking all the way there.
-    span = timedelta(seconds=1)
-    while not (recent := list(_until(cron, end - span, end))):
-        span *= 2
-    return recent[-1], _MOST_MISSED
+    # After a long outage, halve the time in which a later tick could be, instead of walking through it.
+    latest = ticks[-1]
+    while end - latest >= timedelta(seconds=1):
+        middle = latest + (end - latest) / 2
+        if later := next(_until(cron, middle, end), None):
+            latest = later
+        else:
+            end = middle
+    return latest, _MOST_MISSED
 
 
 def _until(cron: Cron, start: datetime, end: datetime) -> Iterator[datetime]:
