@@ -19,13 +19,18 @@ _HOUR = 3_600_000_000
 _KEY_KEPT = _KEPT_AFTER_FAILURE = 7 * 24 * _HOUR
 _c, _e = events.c, executions.c
 
-_DUE = (
+_SOME = (
     select(_c.id, _c.received_at, _c.expired_at, _c.execution_ids)
-    .where(_c.source == bindparam("source"), _c.due_from <= bindparam("before"))
+    .where(_c.source == bindparam("source"))
     .limit(bindparam("limit"))
 )
-_CLAIM_DUE = Query(_DUE.order_by(_c.due_from).with_for_update(skip_locked=True))
-_PAGE_DUE = Query(_DUE.where(_c.id > bindparam("after")).order_by(_c.id))
+_IS_DUE = _c.due_from <= bindparam("before")
+_CLAIM_DUE = Query(_SOME.where(_IS_DUE).order_by(_c.due_from).with_for_update(skip_locked=True))
+_PAGE_OLD = Query(
+    _SOME.add_columns(_IS_DUE)
+    .where(_c.received_at <= bindparam("before"), _c.expired_at.is_(None), _c.id > bindparam("after"))
+    .order_by(_c.id)
+)
 _ENDINGS = select(_e.id, _e.status, _e.ended_at).where(one_of(_e.id, "ids"))
 _READ_ENDINGS, _LOCK_ENDINGS = Query(_ENDINGS), Query(_ENDINGS.with_for_update(skip_locked=True))
 _THESE = one_of(_c.id, "ids")
@@ -67,23 +72,29 @@ async def collect(db: Database, source: str, period: int, limit: int) -> Sweep:
     return Sweep(len(rows), _newly_free(rows, needed))
 
 
-async def count_due(db: Database, source: str, period: int, limit: int) -> Sweep:
-    """What `collect` would do to all of a source's events, without doing it."""
+async def count_due(db: Database, source: str, period: int, ended_before: int, limit: int) -> Sweep:
+    """How many of a source's events are past their period, and how many of those `collect` would take.
+
+    Executions that ended before the time given count as gone, since a pass collects them first.
+    """
     seen, collected, after, now = 0, 0, "", db.now()
     while True:
         async with db.snapshot() as reader:
-            rows = await reader.fetch(_PAGE_DUE, source=source, before=now - period, after=after, limit=limit)
+            rows = await reader.fetch(_PAGE_OLD, source=source, before=now - period, after=after, limit=limit)
             if not rows:
                 return Sweep(seen, collected)
-            collected += _newly_free(rows, await _needed_until(reader, rows, period, now, lock=False))
-        seen, after = seen + sum(row[2] is None for row in rows), rows[-1][0]
+            due = [row[:-1] for row in rows if row[-1]]
+            needed = await _needed_until(reader, due, period, now, lock=False, gone_before=ended_before)
+        seen, collected, after = seen + len(rows), collected + _newly_free(due, needed), rows[-1][0]
 
 
 def _newly_free(rows: list[Row], needed: dict[str, int]) -> int:
     return sum(id not in needed and expired_at is None for id, _, expired_at, _ in rows)
 
 
-async def _needed_until(db: Connection, rows: list[Row], period: int, now: int, lock: bool) -> dict[str, int]:
+async def _needed_until(
+    db: Connection, rows: list[Row], period: int, now: int, lock: bool, gone_before: int = 0
+) -> dict[str, int]:
     """The events that must stay, each with when to look again."""
     event_of = {
         execution: id for id, _, expired_at, ids in rows if expired_at is None for execution in ids.split()
@@ -100,7 +111,7 @@ async def _needed_until(db: Connection, rows: list[Row], period: int, now: int, 
     for id, _, _ in found:
         if id not in endings:
             until = now + min(period, _HOUR)
-        elif endings[id][0] == ExecutionStatus.FAILED:
+        elif endings[id][0] == ExecutionStatus.FAILED and endings[id][1] >= gone_before:
             until = endings[id][1] + min(period, _KEPT_AFTER_FAILURE)
         else:
             continue

@@ -62,13 +62,13 @@ class Retention(Service):
             log.info("collected what had expired", executions=executions, events=events)
 
     async def dry_run(self) -> Due:
-        periods = await self._periods()
+        periods, ended_before = await self._periods(), self._ended_before()
         sweeps = {
-            source: await event_expiry.count_due(self._db, source, period, 2000)
+            source: await event_expiry.count_due(self._db, source, period, ended_before, 2000)
             for source, period in periods.items()
         }
         return Due(
-            await expiry.count_ended(self._db, self._ended_before()),
+            await expiry.count_ended(self._db, ended_before),
             {source: sweep.collected for source, sweep in sweeps.items()},
             {source: sweep.seen - sweep.collected for source, sweep in sweeps.items()},
         )
