@@ -72,6 +72,9 @@ class Tokens:
     def __bool__(self) -> bool:
         return bool(self._by_hash)
 
+    def __contains__(self, secret: str) -> bool:
+        return _hash(secret) in self._by_hash
+
     def mint(self, *roles: Role) -> str:
         """A secret for this process's calls to itself; empty if none is needed."""
         secret = secrets.token_urlsafe() if self else ""

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from google.protobuf.message import DecodeError
 from nats.aio.client import Client
@@ -73,10 +74,25 @@ class NatsBus(Bus):
             parts = [urlsplit(server if "://" in server else f"nats://{server}") for server in self._servers]
             if not all(part.hostname and part.scheme in ("nats", "tls") for part in parts):
                 raise ValueError
+            # Part of a password would be taken for the address, which logs show.
+            if any(part.path.strip("/") or part.query or part.fragment for part in parts):
+                raise ValueError
             self._where = ", ".join(f"{part.hostname}:{part.port or 4222}" for part in parts)
         except ValueError:
-            raise SetupError("HEADRACE_NATS_URL is malformed; it should look like nats://HOST:4222") from None
+            raise SetupError(
+                "HEADRACE_NATS_URL is malformed; it should look like nats://HOST:4222 or "
+                "nats://USER:PASSWORD@HOST:4222, with a password's punctuation percent-encoded"
+            ) from None
         self._servers = [part.geturl() for part in parts]
+        # nats-py would send them still percent-encoded. The servers of a cluster share them.
+        self._login: dict[str, Any] = {}
+        if login := next((part for part in parts if part.username), None):
+            user = unquote(login.username or "")
+            self._login = (
+                {"token": user}
+                if login.password is None
+                else {"user": user, "password": unquote(login.password)}
+            )
         self._outbox: asyncio.Queue[tuple[str, bytes] | None] = asyncio.Queue()
         self._trouble = Trouble("NATS is back")
 
@@ -127,6 +143,7 @@ class NatsBus(Bus):
             ping_interval=5,
             closed_cb=closed,
             error_cb=ignore,
+            **self._login,
         )
         for subject in list(self._listeners):
             await client.subscribe(subject, cb=self._receive, pending_msgs_limit=1000)

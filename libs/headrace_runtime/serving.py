@@ -40,13 +40,13 @@ class Host:
     ) -> None:
         """Takes the ports at once. Settings win over the default ports given here.
 
-        A process that serves `health_only` has nothing to guard, and may listen anywhere.
+        A `health_only` process may listen anywhere. With no tokens to check, it withholds its metrics.
         """
         self.tokens = Tokens(settings.tokens.get_secret_value())
         self._tls = tls.serving_context(settings)
         self._inside: socket.socket | None = None
         host = _checked(settings.host, guarded=bool(self.tokens) or health_only)
-        self._settings = settings
+        self._settings, self._health_only = settings, health_only
         self._http = _listen(
             host, http_port if settings.http_port is None else settings.http_port, "--http-port"
         )
@@ -155,6 +155,10 @@ class Host:
             server.add_insecure_port(address)
 
     async def _metrics(self, request: web.Request) -> web.Response:
+        if self._health_only and not self.tokens:
+            return web.Response(
+                status=401, text="metrics need a read token; set HEADRACE_TOKENS on this process\n"
+            )
         if error := self.tokens.refusal(request.headers.get("Authorization", ""), Role.READ):
             return web.Response(status=401 if isinstance(error, Unauthenticated) else 403, text=f"{error}\n")
         return await metrics.page(request)

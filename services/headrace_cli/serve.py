@@ -47,9 +47,15 @@ async def serve(name: str, settings: Settings) -> None:
 
 
 def _scheduler(host: Host) -> Peer:
-    """For intake's hook calls. Without HEADRACE_TOKEN, it shows one of the tokens that it would accept itself."""
+    """For intake's hook calls. Its own list comes first: a shared HEADRACE_TOKEN may be the workers'."""
+    token = host.tokens.for_delivering or os.environ.get("HEADRACE_TOKEN", "").strip()
+    if host.tokens and not host.tokens.for_delivering and (not token or token in host.tokens):
+        raise SetupError(
+            "intake needs a token with the role deliver to pass hook calls to the scheduler; "
+            "add one to HEADRACE_TOKENS"
+        )
     address = address_of("scheduler", None, None, default=f"127.0.0.1:{_PORTS['scheduler'][0]}")
-    return Peer(address, Credentials(os.environ.get("HEADRACE_TOKEN") or host.tokens.for_delivering))
+    return Peer(address, Credentials(token))
 
 
 def migrate(settings: Settings) -> str:
