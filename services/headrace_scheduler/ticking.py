@@ -72,7 +72,8 @@ class Ticking(Rounds):
             cron = Cron(deployment.cron or "", deployment.timezone or "")
             tick, missed = latest_tick(cron, deployment.next_tick_at or now, now)
             body = values.encode({"scheduled_at": tick, "missed": missed}, "a tick")
-            key = f"tick {deployment.name} {tick:%Y-%m-%dT%H:%M:%SZ}".encode()
+            # With a part that senders do not know, so that none takes the key first and stops the tick.
+            key = f"tick {deployment.name} {tick:%Y-%m-%dT%H:%M:%SZ}/{deployment.created_at}".encode()
             ticks[deployment.name] = events.NewEvent(new_id(), deployment.source, key, "tick", {}, body)
             await tx.fetch(catalog.SET_NEXT_TICK, deployment=deployment.name, at=first_tick(cron, now))
         while True:

@@ -195,3 +195,13 @@ def test_a_tick_runs_only_its_own_deployment_on_a_shared_source(clocked, jump):
 
     assert fired(clocked, "one") == fired(clocked, "filtered") == [at("2027-06-01T01:00Z")]
     assert fired(clocked, "unscheduled") == []
+
+
+def test_a_delivery_whose_key_names_a_tick_does_not_stop_it(clocked, jump):
+    jump("2027-06-01T00:10Z")
+    clocked.register(flow("@hourly", events=["push"]))
+    clocked.post("nightly", {}, {"Idempotency-Key": "tick nightly 2027-06-01T01:00:00Z"})
+
+    clocked.advance("1h")
+
+    assert fired(clocked) == [at("2027-06-01T01:00Z")]
