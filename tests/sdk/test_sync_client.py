@@ -41,9 +41,9 @@ class Services:
 
         # The channel drops timeouts, so they are noted on the way in.
         def noting(*arguments):
-            def call(request, timeout):
+            def call(request, timeout, metadata):
                 self.timeouts.append(timeout)
-                return unary_unary(*arguments)(request, timeout)
+                return unary_unary(*arguments)(request, timeout, metadata)
 
             return call
 
@@ -117,7 +117,8 @@ def test_a_unary_refusal_is_raised_as_its_own_error_without_a_retry(services, cl
         (StatusCode.RESOURCE_EXHAUSTED, headrace.LimitExceeded, "too large"),
         (StatusCode.NOT_FOUND, headrace.NotFound, "it went wrong"),
         (StatusCode.INVALID_ARGUMENT, headrace.InvalidArgument, "it went wrong"),
-        (StatusCode.PERMISSION_DENIED, headrace.HeadraceError, "answered PERMISSION_DENIED: it went wrong"),
+        (StatusCode.PERMISSION_DENIED, headrace.PermissionDenied, "it went wrong"),
+        (StatusCode.DATA_LOSS, headrace.HeadraceError, "answered DATA_LOSS: it went wrong"),
     ],
 )
 def test_a_bare_status_becomes_a_headrace_error(services, client, start, code, kind, message):

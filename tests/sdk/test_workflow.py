@@ -29,8 +29,8 @@ def test_steps_keep_their_order_and_stay_ordinary_functions():
 
 
 def test_the_source_is_named_like_the_workflow_unless_given():
-    assert Workflow("flow").source == "flow"
-    assert Workflow("flow", source="github").source == "github"
+    assert Workflow("flow").source.name == "flow"
+    assert Workflow("flow", source="github").source.name == "github"
 
 
 def test_bad_names_are_refused_where_they_are_written():
