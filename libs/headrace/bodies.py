@@ -4,12 +4,15 @@ import codecs
 import re
 import zlib
 from base64 import b64decode
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qs
 
 from headrace import values
 from headrace.errors import InvalidArgument
+
+CheckSize = Callable[[int, str], None]
+"""Raises if a size is over its limit. The text names what was measured."""
 
 CLOUD_EVENT = "application/cloudevents+json"
 _FORM = "application/x-www-form-urlencoded"
@@ -61,6 +64,28 @@ class Inflater:
         if not self._stream.eof:
             raise zlib.error("it ends too soon")
         return rest
+
+
+class Meter:
+    """Holds a body to a limit as it arrives, both as it was sent and unpacked."""
+
+    def __init__(self, headers: Mapping[str, str], check_size: CheckSize) -> None:
+        self._check_size = check_size
+        self._inflater = Inflater() if is_compressed(headers) else None
+        self._size = self._unpacked = 0
+
+    def add(self, chunk: bytes, what: str) -> None:
+        self._size += len(chunk)
+        self._check_size(self._size, what)
+        if self._inflater is None:
+            return
+        try:
+            for piece in self._inflater.feed(chunk):
+                self._unpacked += len(piece)
+                self._check_size(self._unpacked, "the unpacked body so far")
+        except zlib.error:
+            # It is stored as it came. Whoever reads it gets no further than this.
+            self._inflater = None
 
 
 def unpacked(body: bytes, headers: Mapping[str, str]) -> bytes:

@@ -204,6 +204,9 @@ class Operation:
     action: Action | Literal["REPLAY"]
     filter: dict[str, Any]
     step: str | None
+    test: bool
+    deployment: str | None
+    """These two are a replay's: it starts test runs, and on this deployment only."""
     note: str | None
     rate: float | None
     dry_run: bool

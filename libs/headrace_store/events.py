@@ -33,11 +33,24 @@ class NewEvent(msgspec.Struct, gc=False):
     body: bytes
     executions: Sequence[NewExecution] = ()
     note: str | None = None
+    is_test: bool = False
 
 
 _EVENTS = InsertNew(
     events,
-    ("id", "source", "key", "received_at", "due_from", "type", "note", "execution_ids", "headers", "body"),
+    (
+        "id",
+        "source",
+        "key",
+        "received_at",
+        "due_from",
+        "type",
+        "is_test",
+        "note",
+        "execution_ids",
+        "headers",
+        "body",
+    ),
     unique=("key", "source"),
 )
 _EXECUTIONS = Insert(
@@ -108,6 +121,7 @@ async def insert_if_new(db: Connection, new: list[NewEvent], catalog_revision: i
             now,
             now,
             event.type,
+            event.is_test,
             event.note,
             ids_of(event.executions),
             msgspec.json.encode(event.headers),

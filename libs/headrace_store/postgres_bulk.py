@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from sqlalchemy import BigInteger, LargeBinary
+from sqlalchemy import BigInteger, Boolean, LargeBinary
 
 from headrace_store.bulk import Batch, Delete, InsertNew, Owned, Revise, Write
 
@@ -18,6 +18,7 @@ SWITCH_LOCK = 0x6865616472616365
 _HEADER = struct.Struct(">iiiii").pack
 _LENGTH = struct.Struct(">i").pack
 _BIGINT = struct.Struct(">iq").pack
+_BOOLEAN = struct.Struct(">i?").pack
 _NULL = _LENGTH(-1)
 
 
@@ -31,6 +32,10 @@ class Array:
 
 def _bigints(values: Sequence[int | None]) -> Array:
     return Array(20, len(values), [_NULL if value is None else _BIGINT(8, value) for value in values])
+
+
+def _booleans(values: Sequence[bool]) -> Array:
+    return Array(16, len(values), [_BOOLEAN(1, value) for value in values])
 
 
 def texts(values: Sequence[str | None]) -> Array:
@@ -51,7 +56,7 @@ def _byteas(values: Sequence[bytes | None]) -> Array:
 
 @cache
 def _types(write: Write) -> list[tuple[str, Callable[[Any], Array]]]:
-    kinds = {BigInteger: ("int8", _bigints), LargeBinary: ("bytea", _byteas)}
+    kinds = {BigInteger: ("int8", _bigints), Boolean: ("bool", _booleans), LargeBinary: ("bytea", _byteas)}
     columns = [write.table.c.get(name) for name in write.columns]
     return [kinds.get(type(getattr(column, "type", None)), ("text", texts)) for column in columns]  # type: ignore[misc]
 

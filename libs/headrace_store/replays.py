@@ -31,18 +31,18 @@ async def of_events(db: Connection, event_ids: list[str]) -> dict[str, dict[str,
 async def replay(
     tx: Connection, routes: Routes, locked: Sequence[Row], request: str, now: int, test: bool, only: str
 ) -> dict[str, list[NewExecution]]:
-    """Create executions for events, given as (id, source, type, key), that this request has not replayed yet.
+    """Create executions for events that this request has not replayed yet. A test delivery stays a test.
 
-    The caller has locked them, so that none is collected meanwhile.
+    The caller has locked them with `lock_next`, so that none is collected meanwhile.
     """
     while locked:
         await routes.refresh(tx)
-        for _, source, _, _ in locked:
+        for _, source, *_ in locked:
             if only and only not in routes.deployments(source):
                 raise NotFound(f"source {source!r} feeds no deployment named {only!r:.200}; check the name")
         new = {
-            id: routes.executions(source, type, now, None, test, only or _owner(type, key))
-            for id, source, type, key in locked
+            id: routes.executions(source, type, now, None, test or is_test, only or _owner(type, key))
+            for id, source, type, key, is_test in locked
         }
         groups = [(new_id(), event_id, group) for event_id, group in new.items()]
         rows = [(id, event_id, request, ids_of(group)) for id, event_id, group in groups]

@@ -94,6 +94,7 @@ events = Table(
     Column("key", LargeBinary, nullable=False),
     Column("received_at", BigInteger, nullable=False),
     Column("type", Word),
+    Column("is_test", Boolean, nullable=False),
     Column("note", Word),  # why nothing ran
     Column("due_from", BigInteger, nullable=False),  # retention looks at it one period after this
     Column("expired_at", BigInteger),  # set once only its key and receipt are kept

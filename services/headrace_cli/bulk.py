@@ -96,7 +96,7 @@ def progress_of(operation: Operation) -> str:
 
 
 def flags_of(operation: Operation, most: int) -> str:
-    """Its filter, as it would be typed."""
+    """Its filter, and what a replay starts, as they would be typed."""
     words = []
     for name, value in operation.filter.items():
         flag = _FLAGS.get(name, name).replace("_", "-")
@@ -106,6 +106,8 @@ def flags_of(operation: Operation, most: int) -> str:
             words += [f"--{flag}", value.isoformat()]
         else:
             words += [f"--{flag}", ",".join(value) if isinstance(value, list) else value]
+    words += ["--test"] if operation.test else []
+    words += ["--deployment", operation.deployment] if operation.deployment else []
     return terminal.shortened(shlex.join(words), most)
 
 

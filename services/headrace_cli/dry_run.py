@@ -1,13 +1,13 @@
 """`headrace serve retention --dry-run`. It takes no ports, so it can run beside the service."""
 
 from headrace_cli import terminal
-from headrace_cli.serve import _database
+from headrace_cli.serve import database_of
 from headrace_retention.service import Retention
 from headrace_runtime.settings import Settings
 
 
 async def dry_run(settings: Settings, as_json: bool) -> None:
-    db = _database(settings)
+    db = database_of(settings)
     await db.open()
     try:
         due = await Retention(settings, db).dry_run()

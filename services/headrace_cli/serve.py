@@ -27,7 +27,7 @@ _PORTS = {"intake": (7440, 7480), "scheduler": (7441, 7481), "retention": (7442,
 async def serve(name: str, settings: Settings) -> None:
     # The pool logs each failed connection; the services say once that the database is away.
     logging.getLogger("psycopg").setLevel(logging.ERROR)
-    db = _database(settings)
+    db = database_of(settings)
     host = Host(settings, *_PORTS[name])
     async with AsyncExitStack() as stack:
         await db.open()
@@ -59,13 +59,13 @@ def _scheduler(host: Host) -> Peer:
 
 
 def migrate(settings: Settings) -> str:
-    db, newest = _database(settings), schema.REVISIONS[-1]
+    db, newest = database_of(settings), schema.REVISIONS[-1]
     if db.migrate() == newest:
         return f"The database at {db.where} already has schema {newest}."
     return f"Migrated the database at {db.where} to schema {newest}."
 
 
-def _database(settings: Settings) -> Postgres:
+def database_of(settings: Settings) -> Postgres:
     if settings.database_url is None:
         raise SetupError(
             "HEADRACE_DATABASE_URL is not set; set it to postgresql://USER:PASSWORD@HOST:5432/NAME, "

@@ -1,13 +1,8 @@
 """How large a delivery may be, and how many may be in memory at once."""
 
-import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 
-from headrace import bodies
 from headrace.errors import LimitExceeded, Overloaded
-
-CheckSize = Callable[[int, str], None]
-"""Raises if a size is over its limit. The text names what was measured."""
 
 KEY_LIMIT = 512
 HEADERS_LIMIT = 64 * 1024
@@ -32,28 +27,6 @@ class Admission:
             raise LimitExceeded.of(
                 what, size, self._body_limit, "send less, or raise HEADRACE_BODY_LIMIT on intake"
             )
-
-
-class Meter:
-    """Holds a body to a limit as it arrives, both as it was sent and unpacked."""
-
-    def __init__(self, headers: Mapping[str, str], check_size: CheckSize) -> None:
-        self._check_size = check_size
-        self._inflater = bodies.Inflater() if bodies.is_compressed(headers) else None
-        self._size = self._unpacked = 0
-
-    def add(self, chunk: bytes, what: str) -> None:
-        self._size += len(chunk)
-        self._check_size(self._size, what)
-        if self._inflater is None:
-            return
-        try:
-            for piece in self._inflater.feed(chunk):
-                self._unpacked += len(piece)
-                self._check_size(self._unpacked, "the unpacked body so far")
-        except zlib.error:
-            # It is stored as it came. Whoever reads it gets no further than this.
-            self._inflater = None
 
 
 def check_key(key: str) -> str:

@@ -53,7 +53,7 @@ class EventApi(events_pb2_grpc.EventServiceServicer):
         return self._replayed([execution.id for execution in new], locked[0])
 
     def _replayed(self, execution_ids: list[str], event: Row) -> pb.ReplayEventResponse:
-        _, source, type, _ = event
+        _, source, type, *_ = event
         note = None if execution_ids else self._routes.why_none(source, type)
         return pb.ReplayEventResponse(execution_ids=execution_ids, note=note)
 

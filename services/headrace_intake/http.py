@@ -6,8 +6,9 @@ from typing import NamedTuple
 from aiohttp import web
 
 from headrace import wire
+from headrace.bodies import CheckSize, Meter
 from headrace.errors import DeadlineExceeded, HeadraceError, InvalidArgument
-from headrace_intake.admission import Admission, CheckSize, Meter, kept_headers
+from headrace_intake.admission import Admission, kept_headers
 
 _STATUSES = {
     "INVALID_ARGUMENT": 400,

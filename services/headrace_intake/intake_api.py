@@ -3,11 +3,12 @@
 from typing import Any
 
 from headrace import wire
+from headrace.bodies import Meter
 from headrace.errors import HeadraceError, InvalidArgument
 from headrace.names import new_id
 from headrace.v1 import intake_pb2 as pb
 from headrace.v1 import intake_pb2_grpc
-from headrace_intake.admission import Admission, Meter, check_key, kept_headers
+from headrace_intake.admission import Admission, check_key, kept_headers
 from headrace_intake.committer import Committer
 from headrace_intake.refusals import Refusals
 from headrace_intake.screening import Delivery

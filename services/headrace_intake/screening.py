@@ -96,6 +96,7 @@ class Screening:
             (type and values.recordable(type, 200)) or None,
             headers,
             delivery.body,
+            is_test=delivery.test,
         )
 
     def _verify(self, delivery: Delivery, source: Source, provider: providers.Provider) -> None:

@@ -3,6 +3,7 @@
 import re
 
 from headrace import values
+from headrace.bodies import Meter
 from headrace.names import request_key
 from headrace.v1 import hooks_pb2 as pb
 from headrace.v1 import hooks_pb2_grpc
@@ -23,7 +24,8 @@ class HookApi(hooks_pb2_grpc.HookServiceServicer):
     @rpc.refusing
     async def CallHook(self, request: pb.CallHookRequest, context: rpc.Context) -> pb.CallHookResponse:
         size = request.ByteSize()
-        values.check_size(len(request.body), self._data_limit, "the body")
+        meter = Meter(request.headers, lambda size, what: values.check_size(size, self._data_limit, what))
+        meter.add(request.body, "the body")
         if not (token := _TOKEN.fullmatch(request.token)):
             raise no_such_hook()
         command = CallHook(

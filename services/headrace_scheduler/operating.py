@@ -151,7 +151,7 @@ class Operating(Rounds):
         self._replayed = [execution for group in new.values() for execution in group]
         untaken = [
             f"{id}: {self._routes.why_none(source, type)}"
-            for id, source, type, _ in rows[:size]
+            for id, source, type, *_ in rows[:size]
             if not new[id]
         ]
         return _Batch(rows, len(new) - len(untaken), untaken[-1] if untaken else None)

@@ -55,7 +55,13 @@ def read_hello(hello: pb.Hello, now: int) -> tuple[WorkerStream, list[Offer]]:
 
 
 async def register(
-    db: Database, stream: WorkerStream, offers: list[Offer], live_until: int, *, fresh: bool
+    db: Database,
+    stream: WorkerStream,
+    offers: list[Offer],
+    live_until: int,
+    *,
+    fresh: bool,
+    usual_retention: int,
 ) -> list[str]:
     """Returns a warning for each thing asked for that was not done.
 
@@ -64,7 +70,7 @@ async def register(
     warnings: list[str] = []
     async with db.transaction() as tx:
         await tx.fetch(catalog.LOCK)
-        changed = await _save_sources(tx, offers, fresh, warnings)
+        changed = await _save_sources(tx, offers, fresh, usual_retention, warnings)
         if await _save_deployments(tx, offers, fresh, db.now()) or changed:
             await tx.fetch(catalog.RAISE_REVISION)
         versions = {offer.deployment: offer.tree.version for offer in offers}
@@ -72,13 +78,15 @@ async def register(
     return list(dict.fromkeys(warnings))
 
 
-async def _save_sources(tx: Connection, offers: list[Offer], fresh: bool, warnings: list[str]) -> bool:
+async def _save_sources(
+    tx: Connection, offers: list[Offer], fresh: bool, usual_retention: int, warnings: list[str]
+) -> bool:
     known, changed = await sources.by_name(tx), False
     existed = set(known)
     for offer in offers:
         old, new = known.get(offer.source.name), offer.source
         if old is not None:
-            new = _strengthened(old, new) if fresh else old
+            new = _strengthened(old, new, usual_retention if old.name in existed else 0) if fresh else old
             # Of a source that this worker is creating, one workflow may give only the name.
             if old.name not in existed and offer.source.public:
                 new = replace(new, public=True)
@@ -88,13 +96,13 @@ async def _save_sources(tx: Connection, offers: list[Offer], fresh: bool, warnin
     return changed
 
 
-def _strengthened(old: sources.Source, asked: sources.Source) -> sources.Source:
+def _strengthened(old: sources.Source, asked: sources.Source, usual_retention: int) -> sources.Source:
     """Registering never weakens a source: it only fills in what is unset, and lengthens retention."""
     new = replace(old, provider=old.provider or asked.provider)
     if asked.provider == new.provider and not (old.secrets or old.secret_env):
         new = replace(new, secret_env=asked.secret_env)
-    if asked.retention is not None:
-        new = replace(new, retention=max(asked.retention, old.retention or 0))
+    if asked.retention is not None and asked.retention >= (old.retention or usual_retention):
+        new = replace(new, retention=asked.retention)
     return new
 
 

@@ -57,7 +57,7 @@ class Scheduler(Service):
         steering = Steering(db, reader, aftermath)
         self._loops = (self._obeying, Claiming(db, reader, agenda, aftermath), steering, *self._rounds)
 
-        self._workers = WorkerApi(db, notices, catalog, agenda, limit)
+        self._workers = WorkerApi(db, notices, catalog, agenda, settings)
         self._executions = ExecutionApi(db, catalog, reader, self._waiters, steering, limit)
         self._deployments = DeploymentApi(db, notices, catalog, agenda)
         self._operations = OperationApi(db, self._operating, limit)

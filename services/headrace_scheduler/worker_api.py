@@ -6,6 +6,7 @@ from typing import Any
 
 import grpc
 
+from headrace.durations import microseconds
 from headrace.errors import HeadraceError, InvalidArgument, InvalidState, NotFound, Unavailable
 from headrace.names import is_id
 from headrace.v1 import workers_pb2 as pb
@@ -14,6 +15,7 @@ from headrace.v1.notices_pb2 import Notice
 from headrace_lifecycle.reconnects import Reconcile
 from headrace_runtime import bus, rpc
 from headrace_runtime.logs import log
+from headrace_runtime.settings import Settings
 from headrace_scheduler import reports
 from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog
@@ -30,11 +32,14 @@ _LIVE_FOR = 10_000_000
 
 class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
     def __init__(
-        self, db: Database, notices: bus.Bus, catalog: Catalog, agenda: Agenda, output_limit: int
+        self, db: Database, notices: bus.Bus, catalog: Catalog, agenda: Agenda, settings: Settings
     ) -> None:
         self._db, self._bus, self._catalog, self._agenda = db, notices, catalog, agenda
         self._dispatch = agenda.dispatch
-        self._output_limit = output_limit
+        self._output_limit, self._usual_retention = (
+            settings.output_limit,
+            microseconds(settings.event_retention),
+        )
         self._farewells: set[asyncio.Task[None]] = set()
         self._renewed_at = 0
         self._closed = False
@@ -105,7 +110,14 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                 self._part_with(
                     old, InvalidState(f"another worker has connected under the name {old.worker!r}")
                 )
-        warnings = await register(db, stream, offers, db.now() + _LIVE_FOR, fresh=not hello.reconnecting)
+        warnings = await register(
+            db,
+            stream,
+            offers,
+            db.now() + _LIVE_FOR,
+            fresh=not hello.reconnecting,
+            usual_retention=self._usual_retention,
+        )
         self._catalog.trees |= {(name, tree.version): tree for name, tree in stream.offers.items()}
         await self._catalog.refresh()
         self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))

@@ -80,7 +80,7 @@ async def test_events_routed_by_a_stale_catalog_are_refused(db):
     stream, offers = registration.read_hello(
         Hello(worker="w", concurrency=1, offers=[offer("flow", step("a"))]), 0
     )
-    await registration.register(db, stream, offers, 0, fresh=True)
+    await registration.register(db, stream, offers, 0, fresh=True, usual_retention=0)
     [(current,)] = await db.fetch(catalog.REVISION)
     before, event = await everything(db), new_event("key")
 

@@ -114,6 +114,8 @@ def _read(message: pb.Operation) -> Operation:
         action="REPLAY" if message.HasField("replay") else wire.ACTIONS.word[message.action.kind],
         filter=keywords_of(message.replay.filter if message.HasField("replay") else message.filter),
         step=message.action.step or None,
+        test=message.replay.test,
+        deployment=message.replay.deployment or None,
         note=message.action.note or None,
         rate=message.rate if message.HasField("rate") else None,
         dry_run=message.dry_run,

@@ -61,6 +61,7 @@ def upgrade() -> None:
         Column("key", LargeBinary, nullable=False),
         Column("received_at", BigInteger, nullable=False),
         Column("type", Word),
+        Column("is_test", Boolean, nullable=False),
         Column("note", Word),
         Column("due_from", BigInteger, nullable=False),
         Column("expired_at", BigInteger),
