@@ -16,7 +16,7 @@ from headrace_store.expiry import Sweep
 
 _BATCH = 200
 # How long it rests after a full batch, for each second that the batch took. Live work comes first.
-_REST = 1.0
+_REST = 1.5
 
 
 class Due(NamedTuple):
