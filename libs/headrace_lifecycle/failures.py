@@ -57,4 +57,4 @@ def lose(decision: Decision, task: Task, how: str) -> None:
         decision.end(Reason.LOST, error)
     else:
         decision.revoke(task)
-        fail_attempt(decision, task, TaskStatus.TIMED_OUT, error)
+        fail_attempt(decision, replace(task, workers_lost=task.workers_lost + 1), TaskStatus.TIMED_OUT, error)

@@ -70,6 +70,13 @@ class Task(_Stored, frozen=True):
     """A resume that came before the pause."""
     expired: bool = False
     log_lines: int = 0
+    workers_lost: int = 0
+    """By this attempt's forerunners."""
+
+    @property
+    def runs_apart(self) -> bool:
+        """It may be what kills workers. A worker has one such task at a time, so the innocent ones get through."""
+        return self.workers_lost >= 2
 
     @property
     def status(self) -> TaskStatus:

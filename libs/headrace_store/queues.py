@@ -6,6 +6,8 @@ backlogs get lanes of their own: then neither waits behind live work, nor makes 
 
 TEST = "#test"
 RELEASED = "#released"
+# Tasks that have lost two workers.
+APART = "#apart"
 
 
 def queue_of(deployment: str, step: str = "", lane: str = "") -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from operator import methodcaller
 
 from headrace_lifecycle.claims import Start, Take
 from headrace_lifecycle.standing import START
@@ -15,7 +16,7 @@ from headrace_scheduler.records import Reader
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import transitions
 from headrace_store.database import Connection, Database, Query, Row
-from headrace_store.queues import parts_of
+from headrace_store.queues import APART, parts_of
 from headrace_store.transitions import STATE_WIDTH
 
 _TIMERS_PER_COMMIT = 250
@@ -84,8 +85,8 @@ class Claiming:
             rows = await self._oldest(db, commit, transitions.CLAIM_OLDEST_JOBS, queue, min(share, room))
             starting = parts_of(queue)[1] == START
             for row in rows:
-                stream = streams[0] if len(streams) == 1 else max(streams, key=lambda stream: stream.free)
-                if stream.free <= 0:
+                stream = streams[0] if len(streams) == 1 else max(streams, key=methodcaller("room", queue))
+                if stream.room(queue) <= 0:
                     # The worker left or began to drain during the claim.
                     self._dispatch.mark_ready([queue])
                 elif entry := commit.entries.get(row[0]):
@@ -113,6 +114,8 @@ def _give(commit: Commit, entry: Entry, stream: WorkerStream, queue: str, starti
     queued_at, task = row[STATE_WIDTH : STATE_WIDTH + 2]
     taker = stream.taker(record.id, record.deployment)
     record.slot_since = commit.now
+    if queue.endswith(APART):
+        stream.apart = taker.token
     entry.taken.append((record.id, queue, queued_at, task))
     command = Start(taker, os.urandom(16)) if starting else Take(task, taker)
     commit.apply(entry, command, stream, event=row[STATE_WIDTH + 2 :])

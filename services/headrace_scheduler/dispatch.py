@@ -50,12 +50,13 @@ class Dispatch:
             return True
         if not any(stream.free > 0 for stream in self.streams):
             return False
-        return any(stream.free > 0 for queue in self._ready for stream in self._serving(queue))
+        return any(stream.room(queue) > 0 for queue in self._ready for stream in self._serving(queue))
 
     def others_wait(self, stream: WorkerStream, deployment: str) -> bool:
         """Whether another deployment has jobs that this worker could run."""
         return any(
-            parts_of(queue)[0] != deployment and stream in self._serving(queue) for queue in self._ready
+            parts_of(queue)[0] != deployment and stream.room(queue) > 0 and stream in self._serving(queue)
+            for queue in self._ready
         )
 
     def turns(self) -> Iterator[tuple[str, list[WorkerStream], int]]:
@@ -66,12 +67,12 @@ class Dispatch:
         """
         due = []
         for queue in self._ready:
-            if streams := [stream for stream in self._serving(queue) if stream.free > 0]:
+            if streams := [stream for stream in self._serving(queue) if stream.room(queue) > 0]:
                 due.append((queue, streams))
                 if len(due) == _QUEUES_PER_COMMIT:
                     break
         for place, (queue, streams) in enumerate(due):
-            if free := sum(max(stream.free, 0) for stream in streams):
+            if free := sum(max(stream.room(queue), 0) for stream in streams):
                 self._ready.pop(queue, None)
                 yield queue, streams, -(-free // (len(due) - place))
 

@@ -128,8 +128,9 @@ class Entry(Struct, eq=False):
         if not (jobs := standing.jobs(state)):
             return ()
         id, deployment = self.record.id, self.record.deployment
-        lane = queues.TEST if state.test_ttl is not None else queues.RELEASED if state.released else ""
-        return [(id, queues.queue_of(deployment, step, lane), at, task) for step, at, task in jobs]
+        return [
+            (id, queues.queue_of(deployment, step, _lane(state, task)), at, task) for step, at, task in jobs
+        ]
 
     def _add_timers(self, changes: Changes) -> None:
         id, had = self.record.id, self.record.timers or standing.timers(self.record.state)
@@ -141,3 +142,11 @@ class Entry(Struct, eq=False):
         for worker in {*had, *self.fired}:
             if worker not in has:
                 changes.dropped_timers.append((id, worker))
+
+
+def _lane(state: State, task: int) -> str:
+    if state.test_ttl is not None:
+        return queues.TEST
+    if state.released:
+        return queues.RELEASED
+    return queues.APART if task and state.tasks[task].runs_apart else ""

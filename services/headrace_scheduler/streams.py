@@ -11,6 +11,7 @@ from headrace.v1 import workers_pb2 as pb
 from headrace_lifecycle.claims import Taker
 from headrace_lifecycle.tree import Workflow
 from headrace_scheduler.records import Record
+from headrace_store.queues import APART
 
 
 def execution_of(token: str) -> str:
@@ -26,6 +27,8 @@ class WorkerStream:
         self.held: dict[str, Record | None] = dict.fromkeys(self._brought)
         """The tokens that fill its slots. Each keeps its execution's record in the cache."""
         self.heard_at = 0
+        self.apart: str | None = None
+        """The token of the last task that it took from an APART queue."""
         self.draining = False
         self.ended: HeadraceError | None = None
         self._serial = count(1)
@@ -37,6 +40,12 @@ class WorkerStream:
     @property
     def free(self) -> int:
         return 0 if self.draining or self.ended else self.concurrency - len(self.held)
+
+    def room(self, queue: str) -> int:
+        """How many more it can take from a queue."""
+        if queue.endswith(APART):
+            return 0 if self.apart in self.held else min(self.free, 1)
+        return self.free
 
     def __contains__(self, token: object) -> bool:
         """Whether the worker may hold this token. After the stream has ended, there is no telling."""

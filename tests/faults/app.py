@@ -47,3 +47,13 @@ def three_steps(name, lease):
 brief = three_steps("brief", f"{LEASE_SECONDS}s")
 # Its lease outlasts any test, so a claim that went astray is not rescued by a timeout.
 steady = three_steps("steady", "10m")
+
+crashing = Workflow("crashing")
+
+
+@crashing.step(retry=Retry(attempts=3, delay="0s"), heartbeat_timeout=f"{LEASE_SECONDS}s")
+async def maybe_crash(ctx):
+    await asyncio.sleep(0.1)
+    if ctx.event.json()["crash"]:
+        os._exit(1)
+    await asyncio.sleep(0.2)

@@ -1,6 +1,7 @@
 import asyncio
 import signal
 
+from headrace import Client
 from tests.faults.app import LEASE_SECONDS
 from tests.faults.traffic import APP, Traffic
 from tests.harness.stack import eventually
@@ -83,3 +84,19 @@ async def test_a_worker_told_to_stop_finishes_a_step_longer_than_its_lease_and_t
         assert await traffic.audit() == {}
         its_starts = [start[:2] for start in traffic.starts() if start[3] == stopping.popen.pid]
         assert its_starts == [(id, "first"), (id, "second")]
+
+
+async def test_a_step_that_kills_its_worker_fails_alone(cluster):
+    worker = cluster.start_all(APP).worker
+    async with Client(**cluster.addresses) as client:
+        receipts = await asyncio.gather(*(client.deliver("crashing", {"crash": n == 0}) for n in range(5)))
+        ending = asyncio.gather(*(client.executions.wait(receipt.execution_ids[0]) for receipt in receipts))
+        while not ending.done():
+            if worker.popen.poll() is not None:
+                worker.start()
+            await asyncio.sleep(0.05)
+
+    culprit, *neighbours = ending.result()
+    assert (culprit.status, culprit.error.type) == ("FAILED", "WorkerLost")
+    assert [execution.status for execution in neighbours] == ["SUCCEEDED"] * 4
+    assert any(len(execution.steps["maybe_crash"].tasks) > 1 for execution in neighbours)
