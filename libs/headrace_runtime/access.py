@@ -37,7 +37,7 @@ def role_of(method: str) -> Role:
     return _SERVICE_ROLES.get(service) or (Role.READ if name.startswith(_READING_VERBS) else Role.OPERATE)
 
 
-class _Token(NamedTuple):
+class Token(NamedTuple):
     name: str
     roles: frozenset[Role]
 
@@ -47,7 +47,7 @@ class Tokens:
 
     def __init__(self, setting: str) -> None:
         # Looked up by hash, so that the time taken tells nothing of a secret.
-        self._by_hash: dict[bytes, _Token] = {}
+        self._by_hash: dict[bytes, Token] = {}
         self.for_delivering: str | None = None
         entries = setting.replace(",", " ").split()
         if setting and not entries:
@@ -55,7 +55,7 @@ class Tokens:
         for place, entry in enumerate(entries, 1):
             try:
                 name, roles, secret = entry.split(":")
-                token = _Token(check_name(name, "token"), frozenset(map(Role, roles.lower().split("+"))))
+                token = Token(check_name(name, "token"), frozenset(map(Role, roles.lower().split("+"))))
             except ValueError:
                 raise _malformed(
                     f"entry {place} is not NAME:ROLES:SECRET with roles from {'+'.join(Role)}"
@@ -79,21 +79,22 @@ class Tokens:
         """A secret for this process's calls to itself; empty if none is needed."""
         secret = secrets.token_urlsafe() if self else ""
         if secret:
-            self._by_hash[_hash(secret)] = _Token("headrace", frozenset(roles))
+            self._by_hash[_hash(secret)] = Token("headrace", frozenset(roles))
         return secret
+
+    def find(self, authorization: str) -> Token | None:
+        scheme, _, secret = authorization.strip().partition(" ")
+        return self._by_hash.get(_hash(secret.strip())) if scheme.lower() == "bearer" else None
 
     def refusal(self, authorization: str, role: Role | None) -> HeadraceError | None:
         """Why this Authorization header does not give that role. With no role, any token will do."""
         if not self:
             return None
-        scheme, _, secret = authorization.strip().partition(" ")
-        token = self._by_hash.get(_hash(secret.strip())) if scheme.lower() == "bearer" else None
-        if token is None:
+        if (token := self.find(authorization)) is None:
             problem = "the token is not known" if authorization else "this needs a token"
             return Unauthenticated(
                 f"{problem}; set HEADRACE_TOKEN, or send Authorization: Bearer TOKEN", "no_token"
             )
-        caller.set(token.name)
         if role is None or role in token.roles or (role is Role.READ and Role.OPERATE in token.roles):
             return None
         return PermissionDenied(
@@ -115,6 +116,8 @@ class Guard(grpc.aio.ServerInterceptor):
             (value for name, value in details.invocation_metadata if name == "authorization"), ""
         )
         if (error := self._tokens.refusal(authorization, role)) is None:
+            # Each call has a task, and so a context, of its own.
+            caller.set(token.name if (token := self._tokens.find(authorization)) else None)
             return await continuation(details)
         status = wire.status_of(error)
 

@@ -144,7 +144,7 @@ def test_a_filter_is_replayed_as_an_operation_only_with_consent(dev, client):
     assert [len(some) for some in started] == [2, 2, 1]
     assert client.executions.wait(started[0][1]).output == ["tag.new", True]
     _, listed = rows(dev.run("operations", "list", "--limit", "1"))
-    assert " REPLAY DONE 2 of 2 " in listed and listed.endswith("--source repo --type tag.new")
+    assert " REPLAY DONE 2 of 2 " in listed and listed.endswith("--source repo --type tag.new --test")
 
 
 def test_agreeing_to_a_replay_spares_what_arrived_after_the_count(dev, client):
