@@ -11,7 +11,7 @@ from benchmarks import on_headrace, on_restate
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("restate_server")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", type=Path, default=Path(".bench/headline.json"))
     options = parser.parse_args()
 
