@@ -28,6 +28,8 @@ class Obeying:
     def __init__(self, db: Database, reader: Reader, agenda: Agenda, aftermath: Aftermath) -> None:
         self._db, self._reader, self._agenda, self._aftermath = db, reader, agenda, aftermath
         self._closed = False
+        self._in_flight: set[str] = set()
+        self._behind: list[Order] = []
 
     def close(self) -> None:
         """`run` returns once the orders in hand are stored."""
@@ -35,9 +37,13 @@ class Obeying:
         self._agenda.to_obey.set()
 
     async def run(self) -> None:
+        # Two commits at a time, so that one is decided while the other is written.
+        await asyncio.gather(self._keep_committing(), self._keep_committing())
+
+    async def _keep_committing(self) -> None:
         agenda = self._agenda
         while agenda.inbox or not self._closed:
-            if orders := agenda.aside.keep_back(agenda.inbox.take(_ORDERS_PER_COMMIT, _BYTES_PER_COMMIT)):
+            if orders := self._take():
                 commit = Commit(self._reader, self._db.now(), orders)
                 if await self._aftermath.of(commit, self._store(commit)):
                     if self._closed:
@@ -48,7 +54,25 @@ class Obeying:
                 agenda.to_obey.clear()
                 await agenda.to_obey.wait()
 
+    def _take(self) -> list[Order]:
+        """An execution's orders keep their order: those that the other commit is working on wait for it."""
+        agenda, free = self._agenda, list[Order]()
+        for order in agenda.aside.keep_back(agenda.inbox.take(_ORDERS_PER_COMMIT, _BYTES_PER_COMMIT)):
+            (self._behind if order.execution_id in self._in_flight else free).append(order)
+        return free
+
     async def _store(self, commit: Commit) -> None:
+        ids = {order.execution_id for order in commit.orders}
+        self._in_flight |= ids
+        try:
+            await self._decide_and_write(commit)
+        finally:
+            self._in_flight -= ids
+            if self._behind:
+                self._agenda.take_back(self._behind)
+                self._behind = []
+
+    async def _decide_and_write(self, commit: Commit) -> None:
         missing = set()
         for order in commit.orders:
             if order.execution_id not in commit.entries:
