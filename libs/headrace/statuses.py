@@ -73,6 +73,9 @@ class WaitKind(StrEnum):
     HOOK = "HOOK"
     HOLD = "HOLD"
     OPERATOR = "OPERATOR"
+    LIMIT = "LIMIT"
+    CHILD = "CHILD"
+    EVENT = "EVENT"
 
 
 class Action(StrEnum):

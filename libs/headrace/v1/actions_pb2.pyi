@@ -1,10 +1,11 @@
 import datetime
 
 from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
@@ -35,15 +36,17 @@ ACTION_KIND_RELEASE: ActionKind
 ACTION_KIND_DISCARD: ActionKind
 
 class Action(_message.Message):
-    __slots__ = ("kind", "note", "step", "data", "expires_in")
+    __slots__ = ("kind", "note", "step", "data", "expires_in", "item")
     KIND_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
     kind: ActionKind
     note: str
     step: str
     data: bytes
     expires_in: _duration_pb2.Duration
-    def __init__(self, kind: _Optional[_Union[ActionKind, str]] = ..., note: _Optional[str] = ..., step: _Optional[str] = ..., data: _Optional[bytes] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    item: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, kind: _Optional[_Union[ActionKind, str]] = ..., note: _Optional[str] = ..., step: _Optional[str] = ..., data: _Optional[bytes] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., item: _Optional[_Iterable[int]] = ...) -> None: ...

@@ -22,6 +22,9 @@ class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WAIT_KIND_HOOK: _ClassVar[WaitKind]
     WAIT_KIND_HOLD: _ClassVar[WaitKind]
     WAIT_KIND_OPERATOR: _ClassVar[WaitKind]
+    WAIT_KIND_LIMIT: _ClassVar[WaitKind]
+    WAIT_KIND_CHILD: _ClassVar[WaitKind]
+    WAIT_KIND_EVENT: _ClassVar[WaitKind]
 WAIT_KIND_UNSPECIFIED: WaitKind
 WAIT_KIND_WORKER: WaitKind
 WAIT_KIND_REPORT: WaitKind
@@ -29,6 +32,9 @@ WAIT_KIND_TIMER: WaitKind
 WAIT_KIND_HOOK: WaitKind
 WAIT_KIND_HOLD: WaitKind
 WAIT_KIND_OPERATOR: WaitKind
+WAIT_KIND_LIMIT: WaitKind
+WAIT_KIND_CHILD: WaitKind
+WAIT_KIND_EVENT: WaitKind
 
 class Execution(_message.Message):
     __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision", "input_expired")
@@ -77,32 +83,36 @@ class Execution(_message.Message):
     def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ..., input_expired: _Optional[bool] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ("step", "task", "data", "size", "error")
+    __slots__ = ("step", "task", "data", "size", "error", "item_errors_size")
     STEP_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ERRORS_SIZE_FIELD_NUMBER: _ClassVar[int]
     step: str
     task: int
     data: bytes
     size: int
     error: _errors_pb2.Failure
-    def __init__(self, step: _Optional[str] = ..., task: _Optional[int] = ..., data: _Optional[bytes] = ..., size: _Optional[int] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ...) -> None: ...
+    item_errors_size: int
+    def __init__(self, step: _Optional[str] = ..., task: _Optional[int] = ..., data: _Optional[bytes] = ..., size: _Optional[int] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., item_errors_size: _Optional[int] = ...) -> None: ...
 
 class Wait(_message.Message):
-    __slots__ = ("kind", "step", "since", "until", "description")
+    __slots__ = ("kind", "step", "since", "until", "description", "item")
     KIND_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
     UNTIL_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
     kind: WaitKind
     step: str
     since: _timestamp_pb2.Timestamp
     until: _timestamp_pb2.Timestamp
     description: str
-    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., step: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., description: _Optional[str] = ...) -> None: ...
+    item: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., step: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., description: _Optional[str] = ..., item: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class StepRecord(_message.Message):
     __slots__ = ("name", "status", "output", "tasks")

@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DeliverRequest(_message.Message):
-    __slots__ = ("source", "body", "key", "headers", "at", "test", "type")
+    __slots__ = ("source", "body", "key", "headers", "at", "test", "type", "priority")
     class HeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -26,6 +26,7 @@ class DeliverRequest(_message.Message):
     AT_FIELD_NUMBER: _ClassVar[int]
     TEST_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
     source: str
     body: bytes
     key: str
@@ -33,7 +34,8 @@ class DeliverRequest(_message.Message):
     at: _timestamp_pb2.Timestamp
     test: bool
     type: str
-    def __init__(self, source: _Optional[str] = ..., body: _Optional[bytes] = ..., key: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., test: _Optional[bool] = ..., type: _Optional[str] = ...) -> None: ...
+    priority: int
+    def __init__(self, source: _Optional[str] = ..., body: _Optional[bytes] = ..., key: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., test: _Optional[bool] = ..., type: _Optional[str] = ..., priority: _Optional[int] = ...) -> None: ...
 
 class DeliverResponse(_message.Message):
     __slots__ = ("event_id", "execution_ids", "duplicate", "note")

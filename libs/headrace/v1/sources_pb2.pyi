@@ -11,16 +11,18 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class SourceSettings(_message.Message):
-    __slots__ = ("provider", "secret_env", "retention", "public")
+    __slots__ = ("provider", "secret_env", "retention", "public", "correlate")
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     SECRET_ENV_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
     PUBLIC_FIELD_NUMBER: _ClassVar[int]
+    CORRELATE_FIELD_NUMBER: _ClassVar[int]
     provider: str
     secret_env: str
     retention: _duration_pb2.Duration
     public: bool
-    def __init__(self, provider: _Optional[str] = ..., secret_env: _Optional[str] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., public: _Optional[bool] = ...) -> None: ...
+    correlate: str
+    def __init__(self, provider: _Optional[str] = ..., secret_env: _Optional[str] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., public: _Optional[bool] = ..., correlate: _Optional[str] = ...) -> None: ...
 
 class Source(_message.Message):
     __slots__ = ("name", "settings", "secret_count", "deployments", "refusals", "created_at")

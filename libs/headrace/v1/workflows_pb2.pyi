@@ -33,22 +33,62 @@ BACKOFF_LINEAR: Backoff
 BACKOFF_EXPONENTIAL: Backoff
 
 class Workflow(_message.Message):
-    __slots__ = ("nodes", "timeout")
+    __slots__ = ("nodes", "timeout", "concurrency", "rate", "undos", "on_failure")
     NODES_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    UNDOS_FIELD_NUMBER: _ClassVar[int]
+    ON_FAILURE_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     timeout: _duration_pb2.Duration
-    def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    concurrency: Concurrency
+    rate: Rate
+    undos: _containers.RepeatedCompositeFieldContainer[Undo]
+    on_failure: Step
+    def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., concurrency: _Optional[_Union[Concurrency, _Mapping]] = ..., rate: _Optional[_Union[Rate, _Mapping]] = ..., undos: _Optional[_Iterable[_Union[Undo, _Mapping]]] = ..., on_failure: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
+
+class Undo(_message.Message):
+    __slots__ = ("of", "step")
+    OF_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    of: str
+    step: Step
+    def __init__(self, of: _Optional[str] = ..., step: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
+
+class Concurrency(_message.Message):
+    __slots__ = ("limit", "key")
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    limit: int
+    key: str
+    def __init__(self, limit: _Optional[int] = ..., key: _Optional[str] = ...) -> None: ...
+
+class Rate(_message.Message):
+    __slots__ = ("limit", "per", "key")
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PER_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    limit: int
+    per: _duration_pb2.Duration
+    key: str
+    def __init__(self, limit: _Optional[int] = ..., per: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., key: _Optional[str] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ("step", "sequence", "parallel")
+    __slots__ = ("step", "sequence", "parallel", "switch", "for_each", "repeat")
     STEP_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     PARALLEL_FIELD_NUMBER: _ClassVar[int]
+    SWITCH_FIELD_NUMBER: _ClassVar[int]
+    FOR_EACH_FIELD_NUMBER: _ClassVar[int]
+    REPEAT_FIELD_NUMBER: _ClassVar[int]
     step: Step
     sequence: Block
     parallel: Block
-    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., sequence: _Optional[_Union[Block, _Mapping]] = ..., parallel: _Optional[_Union[Block, _Mapping]] = ...) -> None: ...
+    switch: Switch
+    for_each: ForEach
+    repeat: Repeat
+    def __init__(self, step: _Optional[_Union[Step, _Mapping]] = ..., sequence: _Optional[_Union[Block, _Mapping]] = ..., parallel: _Optional[_Union[Block, _Mapping]] = ..., switch: _Optional[_Union[Switch, _Mapping]] = ..., for_each: _Optional[_Union[ForEach, _Mapping]] = ..., repeat: _Optional[_Union[Repeat, _Mapping]] = ...) -> None: ...
 
 class Block(_message.Message):
     __slots__ = ("nodes",)
@@ -56,8 +96,54 @@ class Block(_message.Message):
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ...) -> None: ...
 
+class Switch(_message.Message):
+    __slots__ = ("step", "cases")
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    CASES_FIELD_NUMBER: _ClassVar[int]
+    step: str
+    cases: _containers.RepeatedCompositeFieldContainer[Case]
+    def __init__(self, step: _Optional[str] = ..., cases: _Optional[_Iterable[_Union[Case, _Mapping]]] = ...) -> None: ...
+
+class Case(_message.Message):
+    __slots__ = ("values", "nodes")
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[bytes]
+    nodes: _containers.RepeatedCompositeFieldContainer[Node]
+    def __init__(self, values: _Optional[_Iterable[bytes]] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ...) -> None: ...
+
+class ForEach(_message.Message):
+    __slots__ = ("step", "nodes", "concurrency", "max_failures")
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
+    MAX_FAILURES_FIELD_NUMBER: _ClassVar[int]
+    step: str
+    nodes: _containers.RepeatedCompositeFieldContainer[Node]
+    concurrency: int
+    max_failures: int
+    def __init__(self, step: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., concurrency: _Optional[int] = ..., max_failures: _Optional[int] = ...) -> None: ...
+
+class Repeat(_message.Message):
+    __slots__ = ("until", "nodes", "max_iterations")
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    MAX_ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    until: str
+    nodes: _containers.RepeatedCompositeFieldContainer[Node]
+    max_iterations: int
+    def __init__(self, until: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., max_iterations: _Optional[int] = ...) -> None: ...
+
+class Child(_message.Message):
+    __slots__ = ("deployment", "input")
+    DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    deployment: str
+    input: str
+    def __init__(self, deployment: _Optional[str] = ..., input: _Optional[str] = ...) -> None: ...
+
 class Step(_message.Message):
-    __slots__ = ("name", "retry", "heartbeat_timeout", "optional", "timeout", "queue_timeout", "total_timeout", "on_timeout", "max_reruns")
+    __slots__ = ("name", "retry", "heartbeat_timeout", "optional", "timeout", "queue_timeout", "total_timeout", "on_timeout", "max_reruns", "concurrency", "rate", "child")
     NAME_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +153,9 @@ class Step(_message.Message):
     TOTAL_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     ON_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     MAX_RERUNS_FIELD_NUMBER: _ClassVar[int]
+    CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    CHILD_FIELD_NUMBER: _ClassVar[int]
     name: str
     retry: RetryPolicy
     heartbeat_timeout: _duration_pb2.Duration
@@ -76,7 +165,10 @@ class Step(_message.Message):
     total_timeout: _duration_pb2.Duration
     on_timeout: OnTimeout
     max_reruns: int
-    def __init__(self, name: _Optional[str] = ..., retry: _Optional[_Union[RetryPolicy, _Mapping]] = ..., heartbeat_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., optional: _Optional[bool] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., queue_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., total_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., on_timeout: _Optional[_Union[OnTimeout, str]] = ..., max_reruns: _Optional[int] = ...) -> None: ...
+    concurrency: Concurrency
+    rate: Rate
+    child: Child
+    def __init__(self, name: _Optional[str] = ..., retry: _Optional[_Union[RetryPolicy, _Mapping]] = ..., heartbeat_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., optional: _Optional[bool] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., queue_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., total_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., on_timeout: _Optional[_Union[OnTimeout, str]] = ..., max_reruns: _Optional[int] = ..., concurrency: _Optional[_Union[Concurrency, _Mapping]] = ..., rate: _Optional[_Union[Rate, _Mapping]] = ..., child: _Optional[_Union[Child, _Mapping]] = ...) -> None: ...
 
 class RetryPolicy(_message.Message):
     __slots__ = ("attempts", "delay", "backoff", "max_delay", "jitter")
