@@ -32,3 +32,15 @@ class Rate:
         if self.per < timedelta(milliseconds=1):
             raise InvalidArgument(f"per is {per!r}; give at least 1ms")
         self.key = None if key is None else check_path(key, "the rate's key")
+
+
+def check_limits(
+    concurrency: Concurrency | None, rate: Rate | None
+) -> tuple[Concurrency | None, Rate | None]:
+    if not isinstance(concurrency, Concurrency | None):
+        raise InvalidArgument(
+            f"concurrency is {concurrency!r:.200}; give a Concurrency, such as Concurrency(5)"
+        )
+    if not isinstance(rate, Rate | None):
+        raise InvalidArgument(f'rate is {rate!r:.200}; give a Rate, such as Rate(100, per="1m")')
+    return concurrency, rate

@@ -71,6 +71,7 @@ class StoredSource:
     secret_count: int
     retention: timedelta | None
     public: bool
+    correlate: str | None
     deployments: list[str]
     refusals: dict[str, Refusals]
     created_at: datetime
@@ -86,6 +87,19 @@ class Failure:
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(slots=True)
+class Ending:
+    """How an execution ended, for the steps that clean up after it."""
+
+    execution_id: str
+    status: ExecutionStatus
+    reason: Reason
+    failed_step: str | None
+    error: Failure | None
+    note: str | None
+    """The reason given by the step or the operator that ended it."""
 
 
 @dataclass(slots=True)

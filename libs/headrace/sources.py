@@ -4,6 +4,7 @@ import re
 
 from headrace.durations import Duration, parse_duration
 from headrace.errors import InvalidArgument
+from headrace.keys import check_path
 from headrace.names import check_name
 from headrace.providers import PROVIDERS
 
@@ -13,7 +14,8 @@ class Source:
 
     With a `provider`, each webhook's signature is checked against the secret in intake's environment
     variable `secret_env`. Without one, webhooks need a token once tokens are configured, unless it is
-    `public`. Its events are kept for `retention`.
+    `public`. Its events are kept for `retention`. `correlate` is the dotted path of the key in their
+    bodies that `wait_for`, `cancel_on` and `pause_on` go by.
     """
 
     def __init__(
@@ -24,6 +26,7 @@ class Source:
         secret_env: str | None = None,
         retention: Duration | None = None,
         public: bool = False,
+        correlate: str | None = None,
     ) -> None:
         self.name = check_name(name, "source")
         self.provider = provider if provider is None else str(provider).strip().lower()
@@ -48,6 +51,7 @@ class Source:
         if self.retention is not None and self.retention.total_seconds() < 1:
             raise InvalidArgument(f"retention is {retention!r}; give at least a second")
         self.public = public
+        self.correlate = None if correlate is None else check_path(correlate, f"correlate of source {name!r}")
 
     def __repr__(self) -> str:
         return f"Source({self.name!r})"

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, overload
 from headrace.context import Context
 from headrace.durations import Duration, parse_duration, parse_timeout
 from headrace.errors import InvalidArgument
+from headrace.limits import Concurrency, Rate, check_limits
 from headrace.names import check_name
 from headrace.schedules import Cron
 from headrace.sources import Source
@@ -55,7 +56,7 @@ class Retry:
 
 
 class StepOptions:
-    """How a step is retried and timed. The scheduler checks workers of every language with this, too."""
+    """How a step is retried, timed and limited. The scheduler checks workers of every language with this, too."""
 
     def __init__(
         self,
@@ -68,6 +69,8 @@ class StepOptions:
         heartbeat_timeout: Duration = "30s",
         on_timeout: OnTimeout = "retry",
         max_reruns: int = MAX_RERUNS,
+        concurrency: Concurrency | None = None,
+        rate: Rate | None = None,
     ) -> None:
         if not isinstance(retry, Retry | None):
             raise InvalidArgument(f"retry is {retry!r}; give a Retry, such as Retry(attempts=3)")
@@ -89,6 +92,7 @@ class StepOptions:
             raise InvalidArgument(f"heartbeat_timeout is {heartbeat_timeout!r}; give at least 100ms")
         self.on_timeout = on_timeout
         self.max_reruns = max_reruns
+        self.concurrency, self.rate = check_limits(concurrency, rate)
 
 
 class _Options(TypedDict, total=False):
@@ -100,6 +104,8 @@ class _Options(TypedDict, total=False):
     heartbeat_timeout: Duration
     on_timeout: OnTimeout
     max_reruns: int
+    concurrency: Concurrency | None
+    rate: Rate | None
 
 
 @dataclass(frozen=True, slots=True)

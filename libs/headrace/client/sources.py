@@ -7,6 +7,7 @@ from headrace.client import blocking, rpcs
 from headrace.client.transport import Transport
 from headrace.durations import Duration, parse_duration
 from headrace.errors import InvalidArgument
+from headrace.keys import check_path
 from headrace.records import Refusals, StoredSource
 from headrace.v1 import sources_pb2 as pb
 from headrace.values import encodable
@@ -25,10 +26,12 @@ class Sources:
         secret_env: str | None = None,
         retention: Duration | None = None,
         public: bool | None = None,
+        correlate: str | None = None,
     ) -> StoredSource:
         """Create a source, or change what is given and keep the rest. `provider=""` removes the provider.
 
         `secrets` is one secret, or two during a rotation. They can never be read back.
+        `correlate` is the dotted path of its events' correlation key.
         """
         given = list(secrets) if isinstance(secrets, Iterable) and not isinstance(secrets, str) else [secrets]
         texts = [encodable(secret) for secret in given if isinstance(secret, str) and secret]
@@ -41,6 +44,7 @@ class Sources:
             secret_env=None if secret_env is None else encodable(str(secret_env)),
             retention=None if retention is None else parse_duration(retention, "retention"),
             public=public,
+            correlate=None if correlate is None else check_path(correlate, "correlate"),
         )
         request = pb.PutSourceRequest(name=encodable(name), settings=settings, secrets=texts)
         return _read((await self._transport.call(rpcs.PUT_SOURCE, request)).source)
@@ -79,6 +83,7 @@ def _read(message: pb.Source) -> StoredSource:
         secret_count=message.secret_count,
         retention=settings.retention.ToTimedelta() if settings.HasField("retention") else None,
         public=settings.public,
+        correlate=settings.correlate or None,
         deployments=message.deployments[:],
         refusals=_refusals(message.refusals),
         created_at=message.created_at.ToDatetime(UTC),
