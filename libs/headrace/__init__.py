@@ -18,8 +18,10 @@ from headrace.errors import (
     Unauthenticated,
     Unavailable,
 )
+from headrace.limits import Concurrency, Rate
 from headrace.records import (
     Deployment,
+    Ending,
     Event,
     Execution,
     Failure,
@@ -45,7 +47,8 @@ from headrace.statuses import (
     WaitKind,
     WorkflowStatus,
 )
-from headrace.workflow import Retry, Workflow
+from headrace.steps import Retry
+from headrace.workflow import Workflow
 
 if TYPE_CHECKING:
     from headrace.client import Client, SyncClient
@@ -53,10 +56,12 @@ if TYPE_CHECKING:
 __all__ = [
     "Action",
     "Client",
+    "Concurrency",
     "Context",
     "Cron",
     "DeadlineExceeded",
     "Deployment",
+    "Ending",
     "Event",
     "Execution",
     "ExecutionFailed",
@@ -72,6 +77,7 @@ __all__ = [
     "OperationStatus",
     "Overloaded",
     "PermissionDenied",
+    "Rate",
     "Reason",
     "Receipt",
     "Refusals",

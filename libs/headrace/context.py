@@ -1,5 +1,6 @@
 """What a step is given, and what it can ask for."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -8,12 +9,15 @@ from typing import Any, Literal, NoReturn
 from headrace import values
 from headrace.durations import Duration, parse_duration, parse_milliseconds
 from headrace.errors import InvalidArgument
-from headrace.records import Event, Failure
+from headrace.keys import key_of
+from headrace.records import Ending, Event, Failure
+from headrace.sources import Source, name_of
 
 PAUSE_EXPIRY = timedelta(days=7)
 LOG_LINES = 1000
 LOG_LINE_LENGTH = 4000
 UNCHANGED: Any = object()
+_UNREAD: Any = object()
 
 
 class Stop(BaseException):
@@ -30,6 +34,8 @@ class Rerun(Stop):
 class Pause(Stop):
     expires_in: timedelta
     resume_on_expiry: bool
+    source: str = ""
+    key: str = ""
 
 
 @dataclass(eq=False)
@@ -79,8 +85,9 @@ class Context:
     """The delivery that started the execution."""
     outputs: Mapping[str, Any]
     """The stored outputs of finished steps, by step name."""
-    errors: Mapping[str, Failure]
-    """Why each optional step that failed did. Its output is None."""
+    errors: Mapping[str, Any]
+    """The `Failure` of each optional step that failed; its output is None. After a `for_each`, a step
+    at which items failed has a dict of their failures by index, with dicts inside for nested loops."""
     execution_id: str
     attempt: int
     """Counts from 1."""
@@ -97,10 +104,25 @@ class Context:
     state: Any = None
     """What it last gave to `rerun`."""
     resumed: Event | None = None
-    """The call that answered its pause."""
+    """The call that answered its pause, or the event that it waited for."""
     expired: bool = False
     """Its pause ran out, and it had asked for `on_expiry="resume"`."""
+    index: int | None = None
+    """The place of `item` in its list, from 0."""
+    iteration: int | None = None
+    """Of the innermost `repeat`, from 0."""
+    ending: Ending | None = None
+    """In an undo or on_failure step: how the execution ended."""
+    stored_item: bytes = b"null"
+    _item: Any = field(default=_UNREAD, init=False)
     asked_delay: timedelta | None = field(default=None, init=False)
+
+    @property
+    def item(self) -> Any:
+        """The item of the innermost `for_each`. None outside one."""
+        if self._item is _UNREAD:
+            self._item = values.decode(self.stored_item, "the item")
+        return self._item
 
     def delay(self, duration: Duration | int) -> None:
         """Make whatever follows this step wait. The step finishes as usual. A number is milliseconds."""
@@ -117,9 +139,27 @@ class Context:
 
         After `expires_in` the execution is cancelled, or the step is entered with `ctx.expired`.
         """
-        if on_expiry not in ("cancel", "resume"):
-            raise InvalidArgument(f'on_expiry is {on_expiry!r}; use "cancel" or "resume"')
-        raise Pause(parse_duration(expires_in, "expires_in"), on_expiry == "resume")
+        raise _pause(expires_in, on_expiry)
+
+    def wait_for(
+        self,
+        source: Source | str,
+        key: str | float,
+        expires_in: Duration = PAUSE_EXPIRY,
+        *,
+        on_expiry: Literal["cancel", "resume"] = "cancel",
+    ) -> NoReturn:
+        """As `pause`, but the source's first event with this correlation key resumes it too.
+
+        Events count from the execution's own, so one that came early is not missed.
+        """
+        name = name_of(source)
+        is_number = math.isfinite(key) if isinstance(key, float) else isinstance(key, int)
+        if isinstance(key, bool) or not (is_number or (isinstance(key, str) and key)):
+            raise InvalidArgument(
+                f"the key to wait for from {name!r} is {key!r:.200}; give a number, or text that is not empty"
+            )
+        raise _pause(expires_in, on_expiry, name, key_of(key))
 
     def exit(self, output: Any = None) -> NoReturn:
         """End the execution as SUCCEEDED with this output, and skip the later steps."""
@@ -128,6 +168,12 @@ class Context:
     def cancel(self, reason: str = "") -> NoReturn:
         """End the execution as CANCELLED."""
         raise Cancel(str(reason))
+
+
+def _pause(expires_in: Duration, on_expiry: str, source: str = "", key: str = "") -> Pause:
+    if on_expiry not in ("cancel", "resume"):
+        raise InvalidArgument(f'on_expiry is {on_expiry!r}; use "cancel" or "resume"')
+    return Pause(parse_duration(expires_in, "expires_in"), on_expiry == "resume", source, key)
 
 
 class Outputs(Mapping[str, Any]):
@@ -155,3 +201,38 @@ class Outputs(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+
+class Errors(Mapping[str, Any]):
+    """Decodes the errors of a step's items, which are stored as bytes, when they are first read."""
+
+    def __init__(self, stored: Mapping[str, Failure | bytes]) -> None:
+        self._errors: dict[str, Any] = dict(stored)
+
+    def __getitem__(self, step: str) -> Any:
+        if isinstance(error := self._errors[step], bytes):
+            error = self._errors[step] = _by_item(values.decode(error, f"the errors of {step}"))
+        return error
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._errors)
+
+    def __len__(self) -> int:
+        return len(self._errors)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def _by_item(errors: list[dict[str, Any]]) -> dict[int, Any]:
+    nested: dict[int, Any] = {}
+    # An item that failed as a whole comes before the items inside it, and stands for them.
+    for error in sorted(errors, key=lambda error: error["item"]):
+        *outer, index = error["item"]
+        level = nested
+        for around in outer:
+            if isinstance(level := level.setdefault(around, {}), Failure):
+                break
+        else:
+            level[index] = Failure(error["type"], error["message"], "")
+    return nested

@@ -55,3 +55,7 @@ class Source:
 
     def __repr__(self) -> str:
         return f"Source({self.name!r})"
+
+
+def name_of(source: Source | str) -> str:
+    return source.name if isinstance(source, Source) else check_name(source, "source")

@@ -14,7 +14,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
 from headrace import errors
-from headrace.records import Event, Failure
+from headrace.records import Ending, Event, Failure
 from headrace.statuses import (
     Action,
     ExecutionStatus,
@@ -182,6 +182,17 @@ def failure_of(message: Any) -> Failure | None:
     """The `error` field of a message."""
     error = message.error
     return Failure(error.type, error.message, error.traceback) if message.HasField("error") else None
+
+
+def ending_of(message: Any) -> Ending:
+    return Ending(
+        message.execution_id,
+        STATUSES.word[message.status],
+        REASONS.word[message.reason],
+        message.failed_step or None,
+        failure_of(message),
+        message.note or None,
+    )
 
 
 def time_of(message: Any, field: str) -> datetime | None:

@@ -1,125 +1,34 @@
 """Defining workflows."""
 
-import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, overload
+from typing import TypeVar, Unpack, overload
 
-from headrace.context import Context
-from headrace.durations import Duration, parse_duration, parse_timeout
+from headrace.arrangement import ITEMS_AT_ONCE, MAX_ITERATIONS, Block
+from headrace.durations import Duration, parse_timeout
 from headrace.errors import InvalidArgument
+from headrace.keys import check_path
 from headrace.limits import Concurrency, Rate, check_limits
 from headrace.names import check_name
+from headrace.outline import Cases, Opening, Outline, naming
 from headrace.schedules import Cron
-from headrace.sources import Source
+from headrace.sources import Source, name_of
+from headrace.steps import (
+    MAX_RERUNS,
+    Backoff,
+    Child,
+    OnTimeout,
+    Options,
+    Retry,
+    StepDefinition,
+    StepFunction,
+    StepOptions,
+    check_options,
+)
 
-Backoff = Literal["fixed", "linear", "exponential"]
-OnTimeout = Literal["retry", "fail_execution", "alert"]
-StepFunction = Callable[[Context], Any]
+__all__ = ["MAX_RERUNS", "Backoff", "OnTimeout", "Retry", "StepOptions", "Workflow", "check_event_types"]
+
 _F = TypeVar("_F", bound=StepFunction)
-
-MAX_RERUNS = 1000
-_MOST_RERUNS = 1_000_000_000
-_MOST_ATTEMPTS = 1_000_000
-
-
-class Retry:
-    """How often a step is tried, and how long each retry waits.
-
-    Retry n, counted from 0, waits `delay` (fixed), `delay * (n + 1)` (linear) or `delay * 2**n`
-    (exponential). The wait is capped at `max_delay`; then chance adds up to `jitter` times as much.
-    """
-
-    def __init__(
-        self,
-        attempts: int = 6,
-        delay: Duration = "2s",
-        backoff: Backoff = "exponential",
-        max_delay: Duration = "1h",
-        jitter: float = 0.1,
-    ) -> None:
-        if type(attempts) is not int or not 1 <= attempts <= _MOST_ATTEMPTS:
-            raise InvalidArgument(
-                f"attempts is {attempts!r}; it counts the first try, and is a whole number "
-                f"from 1 to {_MOST_ATTEMPTS:,}"
-            )
-        if backoff not in ("fixed", "linear", "exponential"):
-            raise InvalidArgument(f'backoff is {backoff!r}; use "fixed", "linear" or "exponential"')
-        if not (isinstance(jitter, int | float) and 0 <= jitter <= 1):
-            raise InvalidArgument(f"jitter is {jitter!r}; give a fraction from 0 to 1")
-        self.attempts = attempts
-        self.delay = parse_duration(delay, "delay")
-        self.backoff = backoff
-        self.max_delay = parse_duration(max_delay, "max_delay")
-        self.jitter = jitter
-
-
-class StepOptions:
-    """How a step is retried, timed and limited. The scheduler checks workers of every language with this, too."""
-
-    def __init__(
-        self,
-        *,
-        retry: Retry | None = None,
-        optional: bool = False,
-        timeout: Duration | None = None,
-        queue_timeout: Duration | None = None,
-        total_timeout: Duration | None = None,
-        heartbeat_timeout: Duration = "30s",
-        on_timeout: OnTimeout = "retry",
-        max_reruns: int = MAX_RERUNS,
-        concurrency: Concurrency | None = None,
-        rate: Rate | None = None,
-    ) -> None:
-        if not isinstance(retry, Retry | None):
-            raise InvalidArgument(f"retry is {retry!r}; give a Retry, such as Retry(attempts=3)")
-        if not isinstance(optional, bool):
-            raise InvalidArgument(f"optional is {optional!r}; give True or False")
-        if on_timeout not in get_args(OnTimeout):
-            raise InvalidArgument(f'on_timeout is {on_timeout!r}; use "retry", "fail_execution" or "alert"')
-        if type(max_reruns) is not int or not 0 <= max_reruns <= _MOST_RERUNS:
-            raise InvalidArgument(
-                f"max_reruns is {max_reruns!r}; give a whole number from 0 to {_MOST_RERUNS:,}"
-            )
-        self.retry = retry or Retry()
-        self.optional = optional
-        self.timeout = parse_timeout(timeout, "timeout")
-        self.queue_timeout = parse_timeout(queue_timeout, "queue_timeout")
-        self.total_timeout = parse_timeout(total_timeout, "total_timeout")
-        self.heartbeat_timeout = parse_duration(heartbeat_timeout, "heartbeat_timeout")
-        if self.heartbeat_timeout < timedelta(milliseconds=100):
-            raise InvalidArgument(f"heartbeat_timeout is {heartbeat_timeout!r}; give at least 100ms")
-        self.on_timeout = on_timeout
-        self.max_reruns = max_reruns
-        self.concurrency, self.rate = check_limits(concurrency, rate)
-
-
-class _Options(TypedDict, total=False):
-    retry: Retry | None
-    optional: bool
-    timeout: Duration | None
-    queue_timeout: Duration | None
-    total_timeout: Duration | None
-    heartbeat_timeout: Duration
-    on_timeout: OnTimeout
-    max_reruns: int
-    concurrency: Concurrency | None
-    rate: Rate | None
-
-
-@dataclass(frozen=True, slots=True)
-class StepDefinition:
-    name: str
-    function: StepFunction
-    is_async: bool
-    options: StepOptions
-
-    @classmethod
-    def of(cls, function: StepFunction, name: str | None, options: StepOptions) -> "StepDefinition":
-        _check_function(function)
-        name = check_name(getattr(function, "__name__", "") if name is None else name, "step")
-        return cls(name, function, inspect.iscoroutinefunction(function), options)
+_Sources = Source | str | Iterable[Source | str] | None
 
 
 def check_event_types(given: Iterable[str]) -> list[str]:
@@ -139,7 +48,10 @@ class Workflow:
     The source has the workflow's name unless `source` gives another. With `events`, it runs only for
     those types, where * stands for any text. With a `schedule`, it also runs at each tick.
     An execution fails once it has taken longer than `timeout`, counted from its first run and without
-    the time that it is PAUSED.
+    the time that it is PAUSED. `concurrency` and `rate` limit its executions.
+
+    `key` is a dotted path into an execution's event. An event of a source in `cancel_on` or `pause_on`
+    cancels or pauses the earlier live executions whose key is its correlation key.
     """
 
     def __init__(
@@ -150,56 +62,153 @@ class Workflow:
         events: Iterable[str] | None = None,
         schedule: Cron | None = None,
         timeout: Duration | None = None,
+        concurrency: Concurrency | None = None,
+        rate: Rate | None = None,
+        key: str | None = None,
+        cancel_on: _Sources = None,
+        pause_on: _Sources = None,
     ) -> None:
         self.name = check_name(name, "workflow")
-        self.source = source if isinstance(source, Source) else Source(name if source is None else source)
-        self.events = None if events is None else check_event_types(events)
-        if not isinstance(schedule, Cron | None):
-            raise InvalidArgument(f'schedule is {schedule!r}; give a Cron, such as Cron("30 2 * * *")')
-        self.schedule = schedule
-        self.timeout = parse_timeout(timeout, "timeout")
+        with naming(name):
+            self.source = source if isinstance(source, Source) else Source(name if source is None else source)
+            self.events = None if events is None else check_event_types(events)
+            if not isinstance(schedule, Cron | None):
+                raise InvalidArgument(f'schedule is {schedule!r}; give a Cron, such as Cron("30 2 * * *")')
+            self.schedule = schedule
+            self.timeout = parse_timeout(timeout, "timeout")
+            self.concurrency, self.rate = check_limits(concurrency, rate)
+            self.key = None if key is None else check_path(key, "key")
+            self.steering_sources: list[Source] = []
+            """Those of `cancel_on` and `pause_on` that were given as objects."""
+            self.cancel_on = self._steered_by(cancel_on, "cancel_on")
+            self.pause_on = self._steered_by(pause_on, "pause_on")
+            if both := set(self.cancel_on) & set(self.pause_on):
+                raise InvalidArgument(f"source {min(both)!r} is in both cancel_on and pause_on; keep one")
+            self.outline = Outline(name)
         self.steps: dict[str, StepDefinition] = {}
+        """By name, with its children, its undo steps and its on_failure step."""
 
     def __repr__(self) -> str:
         return f"Workflow({self.name!r})"
 
     @overload
-    def step(self, function: _F, /, *, name: str | None = ..., **options: Unpack[_Options]) -> _F: ...
+    def step(self, function: _F, /, *, name: str | None = ..., **options: Unpack[Options]) -> _F: ...
 
     @overload
-    def step(self, /, *, name: str | None = ..., **options: Unpack[_Options]) -> Callable[[_F], _F]: ...
+    def step(self, /, *, name: str | None = ..., **options: Unpack[Options]) -> Callable[[_F], _F]: ...
 
     def step(
-        self, function: _F | None = None, /, *, name: str | None = None, **options: Unpack[_Options]
+        self, function: _F | None = None, /, *, name: str | None = None, **options: Unpack[Options]
     ) -> _F | Callable[[_F], _F]:
         """Add a function as the next step. It takes a `Context`; a plain `def` runs in a thread.
 
         `timeout` limits one attempt, `queue_timeout` its wait for a worker, and `total_timeout` all
         attempts; `on_timeout` says what they do. If an `optional` step fails for good, the rest go on.
+        `concurrency` and `rate` limit its tasks, in all executions together.
         """
-        if unknown := options.keys() - _Options.__optional_keys__:
-            known = ", ".join(_Options.__annotations__)
-            raise InvalidArgument(f"{min(unknown)!r} is not an option of a step; use name, {known}")
-        checked = StepOptions(**options)
-
-        def add(function: _F) -> _F:
-            step = StepDefinition.of(function, name, checked)
-            if self.steps.setdefault(step.name, step) is not step:
-                raise InvalidArgument(
-                    f"workflow {self.name!r} has two steps named {step.name!r}; rename one, or give it name=..."
-                )
-            return function
-
+        add: Callable[[_F], _F] = self._decorator(name, options, self.outline.add_step)
         return add if function is None else add(function)
 
+    def child(
+        self,
+        deployment: "Workflow | str",
+        input: str | None = None,
+        name: str | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """Add a step that runs an execution of a deployment, and has its output. It is named like the deployment.
 
-def _check_function(function: StepFunction) -> None:
-    if not callable(function):
-        raise InvalidArgument(f"step() was given {function!r}, not a function; to name a step, use name=...")
-    label = getattr(function, "__name__", repr(function))
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise InvalidArgument(f"step {label} is a generator; return its output instead of yielding")
-    try:
-        inspect.signature(function, follow_wrapped=False).bind(None)
-    except TypeError:
-        raise InvalidArgument(f"step {label} must take one argument, the Context") from None
+        The child's body is the output of the step `input`. Without one, it is the item inside a
+        `for_each`, and otherwise this execution's own body.
+        """
+        with naming(self.name):
+            runs = deployment.name if isinstance(deployment, Workflow) else check_name(deployment, "workflow")
+            step = StepDefinition.of_child(Child(runs, input), name, check_options(options))
+            self.outline.add_step(step.name, input)
+        self.steps[step.name] = step
+
+    def undo(
+        self, step_name: str, *, name: str | None = None, **options: Unpack[Options]
+    ) -> Callable[[_F], _F]:
+        """Add a function that reverses a finished step when its execution fails or is cancelled."""
+        with naming(self.name):
+            if not isinstance(step_name, str):
+                raise InvalidArgument(
+                    f'undo was given {step_name!r:.200}; give the name of a step, as in undo("charge")'
+                )
+        return self._decorator(name, options, lambda undo: self.outline.add_undo(undo, step_name))
+
+    @overload
+    def on_failure(self, function: _F, /, *, name: str | None = ..., **options: Unpack[Options]) -> _F: ...
+
+    @overload
+    def on_failure(self, /, *, name: str | None = ..., **options: Unpack[Options]) -> Callable[[_F], _F]: ...
+
+    def on_failure(
+        self, function: _F | None = None, /, *, name: str | None = None, **options: Unpack[Options]
+    ) -> _F | Callable[[_F], _F]:
+        """Add the function that runs after the undo steps when an execution fails or is cancelled."""
+        add: Callable[[_F], _F] = self._decorator(name, options, self.outline.add_on_failure)
+        return add if function is None else add(function)
+
+    def parallel(self) -> Opening[None]:
+        """`with` this, each step or block is a branch, and they run side by side."""
+        return self.outline.opening(Block("parallel"), None)
+
+    def sequence(self) -> Opening[None]:
+        """`with` this, steps run in order. Inside `parallel`, they are one branch."""
+        return self.outline.opening(Block("sequence"), None)
+
+    def switch(self, step: str) -> Opening[Cases]:
+        """`with` this `as on`, an earlier step's output chooses an `on.case(...)`, or else `on.default()`."""
+        block = Block("switch", step)
+        return self.outline.opening(block, Cases(self.outline, block))
+
+    def for_each(self, step: str, concurrency: int = ITEMS_AT_ONCE, max_failures: int = 0) -> Opening[None]:
+        """`with` this, steps run for each `ctx.item` of an earlier step's output, `concurrency` items at once.
+
+        Afterwards each step's output is a list, in item order. Up to `max_failures` items may fail;
+        each leaves None there, and its error in `ctx.errors`.
+        """
+        with naming(self.name):
+            block = Block("for_each", step, concurrency=concurrency, max_failures=max_failures)
+        return self.outline.opening(block, None)
+
+    def repeat(self, until: str, max_iterations: int = MAX_ITERATIONS) -> Opening[None]:
+        """`with` this, steps run again and again, until the step `until`, which is one of them, has returned true."""
+        with naming(self.name):
+            block = Block("repeat", until, max_iterations=max_iterations)
+        return self.outline.opening(block, None)
+
+    def _decorator(
+        self, name: str | None, options: Options, place: Callable[[str], None]
+    ) -> Callable[[_F], _F]:
+        with naming(self.name):
+            checked = check_options(options)
+
+        def add(function: _F) -> _F:
+            with naming(self.name):
+                step = StepDefinition.of(function, name, checked)
+                place(step.name)
+            self.steps[step.name] = step
+            return function
+
+        return add
+
+    def _steered_by(self, given: _Sources, what: str) -> list[str]:
+        if given is None:
+            return []
+        names = []
+        for source in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+            if isinstance(source, Source):
+                if source.correlate is None:
+                    raise InvalidArgument(
+                        f"source {source.name!r} of {what} has no correlation key; give it correlate=..."
+                    )
+                self.steering_sources.append(source)
+            names.append(name_of(source))
+        if names and self.key is None:
+            raise InvalidArgument(
+                f'{what} needs a key to find executions by; give a path into their events, such as key="order.id"'
+            )
+        return list(dict.fromkeys(names))

@@ -29,6 +29,7 @@ def deliver(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="When to start, such as 2027-01-31T09:00Z.")
     ] = None,
+    priority: Annotated[int, typer.Option(metavar="N", help="From -100 to 100; higher goes first.")] = 0,
     test: options.Test = False,
     wait: options.Wait = False,
     timeout: options.Timeout = None,
@@ -40,7 +41,14 @@ def deliver(
     start, headers = None if at is None else options.time(at, "--at"), _headers(header or [])
     with options.connect(address) as client:
         receipt = client.deliver(
-            source, options.body(data), key=key, headers=headers, type=type, at=start, test=test
+            source,
+            options.body(data),
+            key=key,
+            headers=headers,
+            type=type,
+            at=start,
+            test=test,
+            priority=priority,
         )
     show_receipt(receipt, wait, longest, address, as_json)
 

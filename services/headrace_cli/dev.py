@@ -11,20 +11,21 @@ from headrace_cli.together import together
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
 from headrace_store.sqlite import Sqlite
+from headrace_worker.app import App
 from headrace_worker.service import Worker
 
 
-async def dev(settings: Settings, workflows: Sequence[Workflow], data: Path) -> None:
+async def dev(settings: Settings, app: App, data: Path) -> None:
     host = Host(settings, 7440, 7480)
     db = Sqlite(data)
     try:
         await db.open()
         services = [
             # Under a fixed name, so that after a kill its tasks are retried without waiting out their leases.
-            Worker(settings, workflows, host.inside, name="dev"),
+            Worker(settings, app.workflows, host.inside, name="dev", sources=app.sources),
             *together(settings, db, host),
         ]
-        await assembly.serve(host, services, lambda: print(_greeting(host, workflows, data), flush=True))
+        await assembly.serve(host, services, lambda: print(_greeting(host, app.workflows, data), flush=True))
     finally:
         await db.close()
 

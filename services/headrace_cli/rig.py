@@ -9,7 +9,9 @@ from datetime import timedelta
 from pydantic import SecretStr
 
 from headrace.errors import DeadlineExceeded, InvalidArgument
-from headrace.workflow import StepDefinition, StepFunction, Workflow
+from headrace.sources import Source
+from headrace.steps import StepDefinition, StepFunction
+from headrace.workflow import Workflow
 from headrace_cli.together import together
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
@@ -30,6 +32,7 @@ class Rig:
             update={"tokens": SecretStr(""), "tls_cert": None, "tls_key": None}
         )
         self._workflows: dict[str, Workflow] = {}
+        self._steps_loops: dict[str, asyncio.AbstractEventLoop | None] = {}
         self._stubs: dict[str, dict[str, StepFunction]] = {}
         self._workers: dict[str, Worker] = {}
         self._all_workers: list[tuple[Worker, asyncio.Task[None]]] = []
@@ -57,22 +60,26 @@ class Rig:
     async def register(self, workflow: Workflow, steps_loop: asyncio.AbstractEventLoop | None) -> None:
         """Each workflow has a worker of its own. Registering a name again is a deploy: the old one drains."""
         if not (isinstance(workflow, Workflow) and workflow.steps):
-            raise InvalidArgument(f"cannot register {workflow!r}; give a Workflow that has steps")
+            raise InvalidArgument(
+                f"cannot register {workflow!r}; give a Workflow that has steps, or a Source"
+            )
         offered = copy.copy(workflow)
         offered.steps = {name: _never_silent(step) for name, step in workflow.steps.items()}
         for step, function in self._stubs.get(workflow.name, {}).items():
             if step in offered.steps:
                 offered.steps[step] = StepDefinition.of(function, step, offered.steps[step].options)
         worker = Worker(self._settings, [offered], self.host.inside, steps_loop=steps_loop)
-        running = asyncio.create_task(worker.run())
-        self._all_workers.append((worker, running))
-        while worker.unready() and not running.done():
-            await asyncio.sleep(0.001)
-        if running.done():
-            running.result()
+        await self._connect(worker)
         if old := self._workers.get(workflow.name):
             await self._retire(old)
         self._workflows[workflow.name], self._workers[workflow.name] = offered, worker
+        self._steps_loops[workflow.name] = steps_loop
+
+    async def declare(self, sources: list[Source]) -> None:
+        """Through a worker, so that the rules are those of a deploy."""
+        worker = Worker(self._settings, [], self.host.inside, sources=sources)
+        await self._connect(worker)
+        await self._retire(worker)
 
     async def stop_workers(self) -> None:
         while self._workers:
@@ -90,9 +97,12 @@ class Rig:
                 f"workflow {name!r} has no step {step!r}; its steps are {', '.join(known.steps)}"
             )
         checked = StepDefinition.of(function, step, known.steps[step].options)
-        if name in self._workflows:
-            known.steps[step] = checked
         self._stubs.setdefault(name, {})[step] = function
+        if known.steps[step].child and name in self._workers:
+            # Code in place of a child is another arrangement, so it takes a deploy.
+            await self.register(known, self._steps_loops[name])
+        elif name in self._workflows:
+            known.steps[step] = checked
 
     async def settle(self, patience: float) -> None:
         """Return once nothing can move without the clock. A step that has run for `patience` counts as hung."""
@@ -117,6 +127,14 @@ class Rig:
             self.db.stopped_at = min(self._scheduler.next_due, until)
             await self.settle(patience)
         await self._retention.collect()
+
+    async def _connect(self, worker: Worker) -> None:
+        running = asyncio.create_task(worker.run())
+        self._all_workers.append((worker, running))
+        while worker.unready() and not running.done():
+            await asyncio.sleep(0.001)
+        if running.done():
+            running.result()
 
     async def _retire(self, worker: Worker) -> None:
         """Drain a worker, and return once its version can no longer be the current one."""

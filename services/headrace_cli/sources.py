@@ -38,6 +38,10 @@ def put(
     public: Annotated[
         bool | None, typer.Option("--public/--no-public", help="Take unsigned webhooks without a token.")
     ] = None,
+    correlate: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="Where its events have their correlation key, such as order.id."),
+    ] = None,
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
@@ -52,6 +56,7 @@ def put(
             secret_env=secret_env,
             retention=period,
             public=public,
+            correlate=correlate,
         )
     _show(source, address, as_json)
 
@@ -133,6 +138,7 @@ def _show(source: StoredSource, address: str | None, as_json: bool) -> None:
                 ("Secrets", source.provider and secrets),
                 ("Public", source.public and not source.provider and "yes: its webhooks need no token"),
                 ("Retention", _retention(source)),
+                ("Correlate", source.correlate),
                 ("Deployments", terminal.shortened(", ".join(source.deployments), 2000) or "none"),
                 ("Created", terminal.when(source.created_at)),
                 *(

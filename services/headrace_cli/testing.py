@@ -16,7 +16,9 @@ from headrace import values, wire
 from headrace.client import Client, SyncClient
 from headrace.durations import Duration, microseconds, parse_duration
 from headrace.records import Receipt
-from headrace.workflow import StepFunction, Workflow
+from headrace.sources import Source
+from headrace.steps import StepFunction
+from headrace.workflow import Workflow
 from headrace_cli.rig import Rig
 from headrace_store.database import Database
 
@@ -60,10 +62,17 @@ class _Headrace:
         """The engine's time."""
         return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=self._rig.db.now())
 
-    def register(self, *workflows: Workflow) -> _Done:
-        """Start a worker for these workflows. In an async test, async steps run on the test's loop."""
+    def register(self, *workflows: Workflow | Source) -> _Done:
+        """Start a worker for these workflows. In an async test, async steps run on the test's loop.
+
+        A `Source` among them is created, as one at the top level of a worker's file is.
+        """
+        # First, since a workflow that only names a source would create it with no settings.
+        if sources := [source for source in workflows if isinstance(source, Source)]:
+            self._submit(self._rig.declare(sources)).result()
         for workflow in workflows:
-            self._submit(self._rig.register(workflow, self._steps_loop())).result()
+            if not isinstance(workflow, Source):
+                self._submit(self._rig.register(workflow, self._steps_loop())).result()
         return _Done()
 
     def stop_workers(self) -> _Done:
@@ -72,7 +81,7 @@ class _Headrace:
         return _Done()
 
     def stub(self, workflow: Workflow | str, step: str, fn: StepFunction) -> _Done:
-        """Run `fn` in place of a step's code, for this test only. The step keeps its options."""
+        """Run `fn` in place of a step's code or its child, for this test only. The step keeps its options."""
         self._submit(self._rig.stub(workflow, step, fn)).result()
         return _Done()
 

@@ -1,22 +1,20 @@
 """`headrace worker`"""
 
-from collections.abc import Sequence
-
 from headrace.credentials import Credentials
-from headrace.workflow import Workflow
 from headrace_cli import assembly
 from headrace_runtime.service import Peer
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
+from headrace_worker.app import App
 from headrace_worker.service import Worker
 
 
-async def work(settings: Settings, workflows: Sequence[Workflow], address: str) -> None:
+async def work(settings: Settings, app: App, address: str) -> None:
     # Its ports serve only health checks. Any free ones will do, so many workers can share a machine.
     credentials = Credentials()
     host = Host(settings, 0, 0, health_only=bool(credentials.metadata))
     await assembly.serve(
         host,
-        [Worker(settings, workflows, Peer(address, credentials))],
+        [Worker(settings, app.workflows, Peer(address, credentials), sources=app.sources)],
         lambda: assembly.announce_ports("worker", host),
     )

@@ -1,4 +1,4 @@
-"""Finding the workflows of an APP, which is a file or a module."""
+"""Finding the workflows and sources of an APP, which is a file or a module."""
 
 import importlib
 import importlib.util
@@ -6,12 +6,19 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from headrace.errors import HeadraceError, SetupError
+from headrace.sources import Source
 from headrace.workflow import Workflow
 
 
-def load(app: str) -> list[Workflow]:
+class App(NamedTuple):
+    workflows: list[Workflow]
+    sources: list[Source]
+
+
+def load(app: str) -> App:
     is_file = app.endswith(".py") or "/" in app
     if is_file and not Path(app).is_file():
         raise SetupError(f"there is no file {app}; give the path of a .py file, or the name of a module")
@@ -29,11 +36,14 @@ def load(app: str) -> list[Workflow]:
             raise SetupError(
                 f"workflow {workflow.name!r} in {app} has no steps; add one with its step decorator"
             )
+        workflow.outline.finished()
     if not found:
         raise SetupError(
             f'{app} has no workflows; define one at its top level, as in orders = Workflow("orders")'
         )
-    return list(found.values())
+    return App(
+        list(found.values()), [source for source in vars(module).values() if isinstance(source, Source)]
+    )
 
 
 def _import_module(name: str) -> ModuleType:

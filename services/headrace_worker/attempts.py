@@ -9,10 +9,10 @@ from typing import Any
 from headrace import values
 from headrace.context import UNCHANGED, Cancel, Context, Exit, Pause, Rerun, Stop
 from headrace.errors import InvalidArgument, TerminalError
+from headrace.steps import StepDefinition
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.errors_pb2 import Failure
 from headrace.v1.workers_pb2 import Report
-from headrace.workflow import StepDefinition
 from headrace_worker.threads import Threads
 
 
@@ -63,10 +63,9 @@ def _report_of_stop(token: str, step: StepDefinition, stop: BaseException, limit
         case Rerun(delay, state):
             data = None if state is UNCHANGED else _encoded(state, f"the state of step {step.name}", limit)
             return Report(token=token, rerun=pb.Rerun(delay=delay, state=data))
-        case Pause(expires_in, resume_on_expiry):
-            return Report(
-                token=token, pause=pb.Pause(expires_in=expires_in, resume_on_expiry=resume_on_expiry)
-            )
+        case Pause(expires_in, resume_on_expiry, source, key):
+            pause = pb.Pause(expires_in=expires_in, resume_on_expiry=resume_on_expiry, source=source, key=key)
+            return Report(token=token, pause=pause)
         case Exit(output):
             return Report(token=token, exit=_encoded(output, f"the output of step {step.name}", limit))
     assert isinstance(stop, Cancel)

@@ -9,17 +9,17 @@ from itertools import count
 
 from headrace import wire
 from headrace.context import LOG_LINES, Log
-from headrace.errors import HeadraceError
 from headrace.v1 import workers_pb2 as pb
 from headrace.workflow import Workflow
 from headrace_runtime.logs import log
 from headrace_worker.attempts import failure_of
-from headrace_worker.inputs import Budget, Fetch, Inputs
+from headrace_worker.inputs import Inputs
 from headrace_worker.runner import Job, Runner
+from headrace_worker.shelf import Fetch, Shelf
 
 
 class _Held:
-    __slots__ = ("beat_at", "beat_every", "fetching", "inputs", "line_count", "lines", "report", "task")
+    __slots__ = ("beat_at", "beat_every", "inputs", "line_count", "lines", "report", "task")
 
     def __init__(self, task: pb.Task, inputs: Inputs | None, now: float) -> None:
         self.task, self.inputs = task, inputs
@@ -29,7 +29,6 @@ class _Held:
         self.line_count = count()
         self.lines: list[pb.LogEntry] = []
         """Kept until the end, to be sent again on a new stream."""
-        self.fetching: asyncio.Task[None] | None = None
 
 
 class Holdings:
@@ -40,7 +39,7 @@ class Holdings:
         steps_loop: asyncio.AbstractEventLoop | None,
     ) -> None:
         self._steps = {workflow.name: workflow.steps for workflow in workflows}
-        self._fetch, self._budget = fetch, Budget()
+        self._shelf = Shelf(fetch)
         self._loop = asyncio.get_running_loop()
         self._runner = Runner(self._finished, steps_loop)
         self.held: dict[str, _Held] = {}
@@ -60,7 +59,11 @@ class Holdings:
     def drain(self) -> None:
         """Start nothing more. Inputs may never come, so tasks that wait for them go back."""
         self.draining = True
-        unstarted = [token for token, held in self.held.items() if held.fetching and held.fetching.cancel()]
+        unstarted = []
+        for token, held in self.held.items():
+            if held.inputs and (claim := held.inputs.claim) and claim.done:
+                self._shelf.release(claim)
+                unstarted.append(token)
         self._finished([pb.Report(token=token, handed_back=True) for token in unstarted])
 
     def close(self) -> None:
@@ -107,29 +110,31 @@ class Holdings:
             self._set_alarm(held.beat_at)
         if self.draining or inputs is None:
             self._finished([pb.Report(token=task.token, handed_back=True)])
-        elif inputs.missing:
-            held.fetching = self._loop.create_task(self._fetch_and_start(task, inputs))
-        else:
-            return self._job(task, inputs)
-        return None
+            return None
+        if inputs.missing:
+            sizes = {name: size for name, size, _ in inputs.missing}
+            inputs.claim = self._shelf.claim(sizes, partial(self._fetched, task, inputs))
+            if inputs.claim.done:
+                return None
+        return self._job(task, inputs)
 
     def _inputs_after(self, token: str) -> Inputs | None:
         before = self.held.get(token)
         if before is None or before.inputs is None or before.report is None:
             return None
         inputs, before.inputs = before.inputs, None
-        inputs.outputs[before.task.step] = before.report.output
+        inputs.add_output(before.task.step, before.report.output)
         return inputs
 
-    async def _fetch_and_start(self, task: pb.Task, inputs: Inputs) -> None:
-        try:
-            await inputs.fill(self._fetch, self._budget)
-        except HeadraceError as error:
+    def _fetched(self, task: pb.Task, inputs: Inputs, error: Exception | None) -> None:
+        if error is not None:
             self._finished([pb.Report(token=task.token, error=failure_of(error))])
         else:
             self._runner.start([self._job(task, inputs)], self._output_limit)
 
     def _job(self, task: pb.Task, inputs: Inputs) -> Job:
+        if inputs.claim:
+            inputs.fill(inputs.claim.data)
         if task.repeat:
             self._heartbeats.append(task.token)
             self.to_send.set()
@@ -160,11 +165,8 @@ class Holdings:
 
     def _drop(self, token: str) -> _Held | None:
         held = self.held.pop(token, None)
-        if held is not None:
-            if held.fetching:
-                held.fetching.cancel()
-            if held.inputs and held.inputs.budgeted:
-                self._budget.give(held.inputs.budgeted)
+        if held and held.inputs and held.inputs.claim:
+            self._shelf.release(held.inputs.claim)
         return held
 
     def _set_alarm(self, at: float) -> None:

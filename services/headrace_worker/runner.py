@@ -8,8 +8,8 @@ from contextlib import suppress
 import uvloop
 
 from headrace.context import Context
+from headrace.steps import StepDefinition
 from headrace.v1.workers_pb2 import Report
-from headrace.workflow import StepDefinition
 from headrace_worker.attempts import attempt
 from headrace_worker.threads import Threads
 

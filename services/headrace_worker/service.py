@@ -22,6 +22,7 @@ from headrace.errors import (
     Unauthenticated,
     Unavailable,
 )
+from headrace.sources import Source
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.workers_pb2_grpc import WorkerServiceStub
 from headrace.workflow import Workflow
@@ -29,7 +30,8 @@ from headrace_runtime.logs import Trouble, log
 from headrace_runtime.service import Peer, Service, wait_for
 from headrace_runtime.settings import Settings
 from headrace_worker.holdings import Holdings
-from headrace_worker.offers import offer_of
+from headrace_worker.offers import declared_sources, offer_of
+from headrace_worker.shelf import InputName
 
 # How long a stopping worker with nothing left to run waits for its last reports to be stored.
 _LAST_REPORTS_SECONDS = 20
@@ -44,6 +46,7 @@ class Worker(Service):
         scheduler: Peer,
         name: str | None = None,
         steps_loop: asyncio.AbstractEventLoop | None = None,
+        sources: Iterable[Source] = (),
     ) -> None:
         super().__init__()
         self._address, self._metadata = scheduler.address, scheduler.credentials.metadata
@@ -52,6 +55,7 @@ class Worker(Service):
             build=settings.build,
             concurrency=settings.concurrency,
             offers=[offer_of(workflow) for workflow in workflows],
+            sources=declared_sources(workflows, sources),
         )
         self._holdings = Holdings(workflows, self._fetch, steps_loop)
         self._channel = scheduler.credentials.channel(scheduler.address)
@@ -147,7 +151,8 @@ class Worker(Service):
                 while message := holdings.take():
                     await call.write(message)
 
-    async def _fetch(self, request: pb.GetInputRequest) -> bytes:
+    async def _fetch(self, name: InputName) -> bytes:
+        request = pb.GetInputRequest(**name._asdict())
         while True:
             try:
                 return bytes((await self._stub.GetInput(request, metadata=self._metadata)).data)

@@ -12,11 +12,11 @@ from headrace.v1.workers_pb2_grpc import WorkerServiceStub
 from tests.harness.stack import eventually
 
 
-def step(name, attempts=3, lease=600, delay=0.01):
+def step(name, attempts=3, lease=600, delay=0.01, **fields):
     """By default its lease outlasts any test, so that nothing is rescued by a timeout."""
     retry = workflows_pb2.RetryPolicy(attempts=attempts, delay=timedelta(seconds=delay))
     return workflows_pb2.Node(
-        step=workflows_pb2.Step(name=name, retry=retry, heartbeat_timeout=timedelta(seconds=lease))
+        step=workflows_pb2.Step(name=name, retry=retry, heartbeat_timeout=timedelta(seconds=lease), **fields)
     )
 
 
@@ -28,8 +28,38 @@ def parallel(*nodes):
     return workflows_pb2.Node(parallel=workflows_pb2.Block(nodes=nodes))
 
 
-def offer(deployment, *nodes):
-    return pb.Offer(deployment=deployment, workflow=workflows_pb2.Workflow(nodes=nodes))
+def switch(on, *cases):
+    return workflows_pb2.Node(switch=workflows_pb2.Switch(step=on, cases=cases))
+
+
+def case(values, *nodes):
+    return workflows_pb2.Case(values=[json.dumps(value).encode() for value in values], nodes=nodes)
+
+
+def default(*nodes):
+    return case([], *nodes)
+
+
+def for_each(over, *nodes, **fields):
+    return workflows_pb2.Node(for_each=workflows_pb2.ForEach(step=over, nodes=nodes, **fields))
+
+
+def repeat(until, *nodes, **fields):
+    return workflows_pb2.Node(repeat=workflows_pb2.Repeat(until=until, nodes=nodes, **fields))
+
+
+def child(deployment, input=None, name=None, **options):
+    return step(name or deployment, child=workflows_pb2.Child(deployment=deployment, input=input), **options)
+
+
+def undo(of, name, **options):
+    return workflows_pb2.Undo(of=of, step=step(name, **options).step)
+
+
+def offer(deployment, *nodes, on_failure=None, key=None, cancel_on=(), pause_on=(), **fields):
+    """`on_failure` is a `step`. Other fields, such as `undos` and `concurrency`, are the workflow's."""
+    workflow = workflows_pb2.Workflow(nodes=nodes, on_failure=on_failure and on_failure.step, **fields)
+    return pb.Offer(deployment=deployment, workflow=workflow, key=key, cancel_on=cancel_on, pause_on=pause_on)
 
 
 def outputs_of(task):

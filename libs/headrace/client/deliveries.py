@@ -11,7 +11,9 @@ from headrace.client.reading import get_execution
 from headrace.client.transport import Transport
 from headrace.durations import Duration, check_time
 from headrace.errors import ExecutionFailed, InvalidArgument, InvalidState
+from headrace.limits import check_count
 from headrace.names import new_id
+from headrace.priorities import MOST_PRIORITY
 from headrace.records import Receipt
 from headrace.statuses import ExecutionStatus
 from headrace.v1.executions_pb2 import WaitExecutionRequest
@@ -34,13 +36,15 @@ class Deliveries:
         type: str | None = None,
         at: datetime | None = None,
         test: bool = False,
+        priority: int = 0,
     ) -> Receipt:
         """Send `data` to a source, and return once it is stored.
 
         Bytes go as they are; anything else goes as JSON. A `key` that the source has seen gets the
         first receipt again, marked `duplicate`. Nothing starts before `at`. With `test`, it starts test runs.
+        A higher `priority`, from -100 to 100, goes first within a queue and at a limit.
         """
-        request = _request(source, data, key, headers, type, check_time(at, "at"), test)
+        request = _request(source, data, key, headers, type, check_time(at, "at"), test, priority)
         stored = await self._transport.call(rpcs.DELIVER, request)
         # Only this client's own resend can repeat a key that it made up.
         return Receipt(
@@ -59,6 +63,7 @@ class Deliveries:
         headers: Mapping[str, str] | None = None,
         type: str | None = None,
         test: bool = False,
+        priority: int = 0,
         timeout: Duration | None = None,
     ) -> Any:
         """Deliver, wait for the execution to end, and return its output.
@@ -67,7 +72,7 @@ class Deliveries:
         """
         deadline = deadline_of(timeout)
         stored = await self._transport.call(
-            rpcs.DELIVER, _request(source, data, key, headers, type, None, test), deadline=deadline
+            rpcs.DELIVER, _request(source, data, key, headers, type, None, test, priority), deadline=deadline
         )
         ids = stored.execution_ids
         if not ids:
@@ -91,14 +96,18 @@ def _request(
     type: str | None,
     at: datetime | None,
     test: bool,
+    priority: int,
 ) -> DeliverRequest:
+    check_count(priority, "priority", -MOST_PRIORITY, MOST_PRIORITY)
     if key is None:
         key = new_id()
     elif not (key and isinstance(key, str)):
         raise InvalidArgument(f"key is {key!r}; give text that is not empty, or leave it out")
     body = values.body_of(data)
     try:
-        return DeliverRequest(source=source, body=body, key=key, headers=headers, type=type, at=at, test=test)
+        return DeliverRequest(
+            source=source, body=body, key=key, headers=headers, type=type, at=at, test=test, priority=priority
+        )
     except (TypeError, ValueError) as error:
         raise InvalidArgument(
             f"the source, key, type and headers must be valid Unicode text: {error}"

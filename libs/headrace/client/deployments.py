@@ -101,5 +101,8 @@ def _step_names(nodes: Iterable[Node]) -> Iterator[str]:
     for node in nodes:
         if node.HasField("step"):
             yield node.step.name
+        elif node.HasField("switch"):
+            for case in node.switch.cases:
+                yield from _step_names(case.nodes)
         else:
             yield from _step_names(getattr(node, node.WhichOneof("kind") or "").nodes)
