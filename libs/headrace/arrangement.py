@@ -175,4 +175,6 @@ class Arrangement:
         for other in self.innermost.nodes:
             assert isinstance(other, Block)
             if not {*(other.values or [None])}.isdisjoint(case.values or [None]):
-                raise InvalidArgument(f"{self.innermost} has both {other} and {case}; give each value one case")
+                raise InvalidArgument(
+                    f"{self.innermost} has both {other} and {case}; give each value one case"
+                )

@@ -14,7 +14,9 @@ _LONGEST = 100
 
 def check_path(path: str, what: str) -> str:
     if not (isinstance(path, str) and len(path) <= 200 and path.isprintable() and _PATH.fullmatch(path)):
-        raise InvalidArgument(f'{what} is {path!r:.200}; give a dotted path into the body, such as "customer.id"')
+        raise InvalidArgument(
+            f'{what} is {path!r:.200}; give a dotted path into the body, such as "customer.id"'
+        )
     return path
 
 

@@ -5,6 +5,7 @@ state, and the tasks and history to append. The jobs and timers that must exist 
 state alone (`standing`). Times and durations are whole microseconds.
 """
 
-from headrace_lifecycle.decision import Command, Decision, decide
+from headrace_lifecycle.decision import Decision
+from headrace_lifecycle.machine import Command, decide
 
 __all__ = ["Command", "Decision", "decide"]

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.errors import InvalidState
+from headrace.errors import InvalidArgument, InvalidState
 from headrace.statuses import TERMINAL, Action, ExecutionStatus, Reason, TaskStatus
-from headrace_lifecycle import revivals, walk
+from headrace_lifecycle import positions, revivals, scopes, walk
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Payload
 from headrace_lifecycle.pauses import wake
-from headrace_lifecycle.state import Failure, OperatorPause
+from headrace_lifecycle.state import At, Failure, OperatorPause, Result, Skip, Task
+from headrace_lifecycle.tree import ForEach, loops_around
 
 _HELD = frozenset({ExecutionStatus.HELD})
 _LIVE = frozenset(ExecutionStatus) - TERMINAL - {ExecutionStatus.STALLED}
@@ -39,6 +40,7 @@ class Act(Struct, frozen=True, gc=False):
     step: str | None = None
     payload: Payload = Payload(b"null")
     expires_in: int | None = None
+    item: tuple[int, ...] | None = None
 
     def apply(self, decision: Decision) -> None:
         status, allowed = decision.state.status, ALLOWED_FROM[self.action]
@@ -93,6 +95,7 @@ def _unpause(decision: Decision, act: Act) -> None:
                 queue_timeout_at=later(task.queue_timeout_at),
                 total_timeout_at=later(task.total_timeout_at),
                 suspension=suspension,
+                child=task.child and replace(task.child, timeout_at=later(task.child.timeout_at)),
             )
         )
     revivals.drop_past_start(decision)
@@ -100,35 +103,62 @@ def _unpause(decision: Decision, act: Act) -> None:
 
 def _resume(decision: Decision, act: Act) -> None:
     name = act.step and decision.workflow.step(act.step).name
-    suspended = [
-        task for task in decision.state.tasks.values() if task.suspension and name in (None, task.step)
-    ]
+    suspended = [task for task in _named(decision, act) if task.suspension]
     if not suspended:
         advice = "; use unpause to lift an operator's pause" if decision.state.pause else ""
-        raise InvalidState((f"step {name} is not paused" if name else "none of its steps is paused") + advice)
-    if len(suspended) > 1:
-        raise InvalidState(
-            f"several steps are paused; name one of {', '.join(task.step for task in suspended)}"
-        )
-    decision.cause = f"{suspended[0].step} was resumed"
-    wake(decision, suspended[0], decision.attach(act.payload))
+        what = f"step {name} is not paused" if name else "none of its steps is paused"
+        raise InvalidState(what + " in that item" * (act.item is not None) + advice)
+    task = _only(decision, suspended, "several steps are paused")
+    decision.cause = f"{scopes.label_of(decision.workflow, task)} was resumed"
+    wake(decision, task, decision.attach(act.payload))
 
 
 def _skip(decision: Decision, act: Act) -> None:
-    state, step = decision.state, decision.workflow.step(act.step or "")
+    workflow, state, data, item = decision.workflow, decision.state, act.payload.data, act.item
+    step = workflow.step(act.step or "")
+    depth = sum(isinstance(loop, ForEach) for loop in loops_around(step))
+    if item is not None and len(item) != depth:
+        raise InvalidArgument(
+            f"step {step.name} is in {depth} for_each blocks; give one index for each, or no item"
+        )
     decision.cause = f"{step.name} was skipped"
-    for task in state.tasks.values():
-        if task.step == step.name:
-            if task.claim is not None:
-                raise InvalidState(f"worker {task.worker} has step {step.name}; wait for it, or cancel")
-            walk.leave(decision, walk.record(decision, task, TaskStatus.SKIPPED, act.payload.data))
+    at: At = ()
+    if here := _named(decision, act):
+        # After a failure, the item that failed is the one meant.
+        blamed = [task for task in here if task.number == state.error_task]
+        task = _only(decision, blamed or here, f"several items are at step {step.name}")
+        at = task.at
+        if task.number in state.tasks:
+            if task.claim or task.child:
+                who = f"child {task.child.id}" if task.child else f"worker {task.worker}"
+                raise InvalidState(f"{who} has step {step.name}; wait for it, or cancel")
+            walk.leave(decision, walk.record(decision, task, TaskStatus.SKIPPED, data), task.at)
             return
-    ahead = state.version is None or step in decision.workflow.after(walk.positions(state))
-    if step.name in state.skipped or not (ahead or any(task.step == step.name for task in state.unfinished)):
-        raise InvalidState(f"step {step.name} has already finished or been skipped")
-    task = decision.new_task(step)
-    decision.close(task, TaskStatus.SKIPPED, act.payload.data)
-    state.skipped = {**state.skipped, step.name: task.number}
+        item = scopes.item_of(workflow, task.at) or None
+    skipped = any((skip.step, skip.item) == (step.name, item) for skip in state.skips)
+    if skipped or not (here or positions.may_reach(workflow, state, step, item)):
+        raise InvalidState(
+            f"step {step.name} has already finished or been skipped, or is in a case not taken"
+        )
+    task = decision.new_task(step, at)
+    decision.close(task, TaskStatus.SKIPPED, data)
+    state.skips += (Skip(step.name, item, Result(task.number, len(data), scopes.gist_of(data))),)
+
+
+def _named(decision: Decision, act: Act) -> list[Task]:
+    """The open or unfinished tasks at the action's step and item."""
+    return [
+        task
+        for task in (*decision.state.tasks.values(), *decision.state.unfinished)
+        if act.step in (None, task.step) and act.item in (None, scopes.item_of(decision.workflow, task.at))
+    ]
+
+
+def _only(decision: Decision, tasks: list[Task], problem: str) -> Task:
+    if len(tasks) > 1:
+        labels = ", ".join(scopes.label_of(decision.workflow, task) for task in tasks[:10])
+        raise InvalidState(f"{problem}; name one of {labels}" + ", ..." * (len(tasks) > 10))
+    return tasks[0]
 
 
 def _release(decision: Decision, act: Act) -> None:

@@ -1,14 +1,14 @@
 """Commands that give tasks to workers, keep them there, and take them back unstarted."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace_lifecycle import walk
+from headrace_lifecycle import tickets, walk
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.standing import ready_to_start
-from headrace_lifecycle.state import Claim, Task
+from headrace_lifecycle.standing import ready_since, ready_to_start
+from headrace_lifecycle.state import Claim, Scope, Task
 
 
 class Taker(Struct, frozen=True, gc=False):
@@ -22,10 +22,10 @@ class Taker(Struct, frozen=True, gc=False):
 
 def give(decision: Decision, queued: Iterable[Task], taker: Taker) -> None:
     """Give the taker the first of these tasks whose step it offers."""
-    if decision.state.pause is not None:
+    if decision.state.pause is not None or decision.state.blocked:
         return
     for task in queued:
-        if task.step in taker.steps:
+        if task.step in taker.steps and not task.blocked:
             now, step = decision.now, decision.workflow.steps[task.step]
             # A first run counts as begun at once, which saves a commit. A repeat waits to hear so.
             begun = not task.repeat
@@ -43,38 +43,48 @@ def give(decision: Decision, queued: Iterable[Task], taker: Taker) -> None:
                     started_at=now if begun else task.started_at,
                 )
             )
-            state = decision.state
-            state.build, state.deadline = (
-                taker.build,
-                state.deadline or decision.deadline(decision.workflow.timeout),
-            )
+            decision.state.build = taker.build
+            decision.note_run()
             return
 
 
-def begin(decision: Decision, secret: bytes) -> bool:
-    """Pin the version and open the first tasks, if the execution may start. `secret` is random bytes."""
+def may_begin(decision: Decision) -> bool:
     state = decision.state
-    if not (ready_to_start(state) and (decision.switched_on or state.test_ttl is not None)):
-        return False
+    return ready_to_start(state) and (decision.switched_on or state.test_ttl is not None)
+
+
+def begin(decision: Decision, secret: bytes) -> None:
+    """Pin the version and open the first tasks. `secret` is random bytes."""
+    state = decision.state
     state.version, state.secret, state.released = decision.workflow.version, secret, False
+    state.scopes = {(): Scope()}
     # Its first tasks have been waiting for a worker for as long as it has.
-    now, decision.now = decision.now, state.since
+    now, decision.now = decision.now, ready_since(state)
     walk.enter(decision, decision.workflow.root)
     decision.now = now
-    return True
 
 
 class Start(Struct, frozen=True, gc=False):
-    """First dispatch: begin, and give the taker a task."""
+    """First dispatch: begin, and give the taker a task. Under a limit, it first only lines up."""
 
     taker: Taker
     secret: bytes
 
     def apply(self, decision: Decision) -> None:
-        if begin(decision, self.secret):
+        if may_begin(decision) and (not decision.workflow.limits or tickets.may_start(decision)):
             decision.cause, decision.actor = "started", self.taker.worker
+            begin(decision, self.secret)
             # Its first task goes out with all that a skip has put in the record, so any may be given.
             give(decision, list(decision.state.tasks.values()), self.taker)
+
+
+class LearnKeys(Struct, frozen=True, gc=False):
+    """Comes before whatever may begin an execution whose limits have keys."""
+
+    keys: Mapping[str, str]
+
+    def apply(self, decision: Decision) -> None:
+        decision.state.keys = dict(self.keys)
 
 
 class Take(Struct, frozen=True, gc=False):

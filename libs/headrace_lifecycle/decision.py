@@ -1,13 +1,13 @@
-"""The entrance to the state machine, and the moves that every command is made of."""
+"""A decision as it is built up, and the moves that every command is made of."""
 
-from typing import Protocol
+from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from headrace.statuses import ExecutionStatus, Reason, TaskStatus
-from headrace_lifecycle.effects import Attached, ClosedTask, Effect, Payload, StatusChange
-from headrace_lifecycle.standing import ready_to_start, status_of
-from headrace_lifecycle.state import Failure, State, Task
+from headrace.statuses import Reason, TaskStatus
+from headrace_lifecycle.effects import Attached, ClosedTask, Effect, Payload, Sent, StatusChange
+from headrace_lifecycle.signals import ParentEnded
+from headrace_lifecycle.state import At, Failure, State, Task
 from headrace_lifecycle.tree import Step, Workflow
 
 
@@ -15,8 +15,8 @@ class Decision:
     """What one command did. Commands build it up; the scheduler stores it in one commit."""
 
     __slots__ = (
-        "actor", "cause", "claimed", "closed", "effects", "history", "input_expired", "now", "revoked", "state",
-        "switched_on", "workflow",
+        "actor", "cause", "claimed", "closed", "effects", "failure", "follows", "history", "input_expired", "now",
+        "revoked", "state", "switched_on", "touched", "workflow",
     )  # fmt: skip
 
     def __init__(
@@ -25,14 +25,20 @@ class Decision:
         self.workflow = workflow
         self.now = now
         self.switched_on, self.input_expired = switched_on, input_expired
-        self.state = replace(state, tasks=state.tasks.copy())
+        self.state = replace(state, tasks=state.tasks.copy(), scopes=state.scopes.copy())
         self.closed: list[ClosedTask] = []
         self.history: list[StatusChange] = []
         self.effects: list[Effect] = []
         self.claimed: Task | None = None
         """The task to send to the worker that asked for one."""
+        self.follows = False
+        """That task's inputs are those of the task just reported, with its output."""
         self.revoked: list[str] = []
         """Tokens whose workers must be told to stop."""
+        self.touched: list[int] = []
+        """The tasks that were put or closed."""
+        self.failure: Failure | None = None
+        """What made the execution fail, if this decision did."""
         self.cause = ""
         self.actor = "scheduler"
 
@@ -44,36 +50,55 @@ class Decision:
     def deadline(self, length: int | None) -> int | None:
         return None if length is None else self.clock + length
 
-    def new_task(self, step: Step) -> Task:
+    def new_task(self, step: Step, at: At = ()) -> Task:
         """A step's first attempt, not yet put anywhere."""
         self.state.task_count += 1
-        total_timeout_at = self.deadline(step.total_timeout)
+        total_at = self.deadline(step.total_timeout)
         return Task(
-            self.state.task_count, step.name, 1, self.now, self.new_hook(), total_timeout_at=total_timeout_at
+            self.state.task_count, step.name, 1, self.now, self.new_serial(), at=at, total_timeout_at=total_at
         )
 
-    def new_hook(self) -> int:
-        self.state.hook_count += 1
-        return self.state.hook_count
+    def new_serial(self) -> int:
+        self.state.serial_count += 1
+        return self.state.serial_count
+
+    def new_id(self) -> str:
+        """For an execution that this one creates. Like any id, it sorts by time."""
+        serial = self.new_serial().to_bytes(8)
+        return f"{self.now:014x}{blake2b(serial, key=self.state.secret, digest_size=9).hexdigest()}"
 
     def put(self, task: Task) -> Task:
         self.state.tasks[task.number] = task
+        self.touched.append(task.number)
         return task
 
     def schedule(self, task: Task, wait: int = 0) -> Task:
         """Queue a task, or set its timer."""
         if wait:
-            task = replace(task, due_at=self.now + wait, waits_since=self.now)
+            task = replace(task, due_at=self.now + wait, waits_since=self.now, blocked=False)
             return self.put(replace(task, claim=None, queued_at=None, queue_timeout_at=None))
-        timeout_at = self.deadline(self.workflow.steps[task.step].queue_timeout)
+        step = self.workflow.steps[task.step]
         return self.put(
-            replace(task, claim=None, queued_at=self.now, due_at=None, queue_timeout_at=timeout_at)
+            replace(
+                task,
+                claim=None,
+                queued_at=self.now,
+                due_at=None,
+                queue_timeout_at=self.deadline(step.queue_timeout),
+                blocked=bool(step.child or (step.limits and self.state.test_ttl is None)),
+            )
         )
+
+    def note_run(self) -> None:
+        """A worker or a child is getting a task. The deployment's timeout counts from the first."""
+        if not self.state.ran:
+            self.state.ran, self.state.deadline = True, self.deadline(self.workflow.timeout)
 
     def close(
         self, task: Task, status: TaskStatus, output: bytes | None = None, error: Failure | None = None
     ) -> None:
         self.state.tasks.pop(task.number, None)
+        self.touched.append(task.number)
         self.closed.append(ClosedTask(task, status, self.now, output, error))
 
     def attach(self, payload: Payload) -> int:
@@ -82,52 +107,23 @@ class Decision:
         return self.state.attachment_count
 
     def revoke(self, task: Task) -> None:
+        """Stop whatever is at work on a task."""
         if task.claim is not None:
             self.revoked.append(task.claim.token)
+        elif task.child is not None:
+            self.effects.append(Sent(task.child.id, ParentEnded(self.cause)))
 
     def end(self, reason: Reason, error: Failure | None = None, note: str = "") -> None:
-        """Every ending cancels the open tasks and stops their workers."""
+        """Every ending cancels the open tasks, and stops their workers and children."""
         state = self.state
         state.reason, state.error, state.note = reason, error, note or None
         state.pause, state.held = None, False
+        self.failure = self.failure or error
         if note:
             self.cause += f": {note}"
-        for task in list(state.tasks.values()):
-            self.revoke(task)
-            self.close(task, TaskStatus.CANCELED)
-            state.unfinished += (task,)
-
-
-class Command(Protocol):
-    def apply(self, decision: Decision, /) -> None: ...
-
-
-def decide(
-    workflow: Workflow,
-    state: State,
-    command: Command,
-    now: int,
-    switched_on: bool = True,
-    input_expired: bool = False,
-) -> Decision:
-    """Apply a command, and leave `state` as it was. `switched_on` is the deployment's switch.
-
-    A worker's or a timer's command that no longer applies changes nothing. An operator's raises.
-    """
-    decision = Decision(workflow, state, now, switched_on, input_expired)
-    command.apply(decision)
-    new = decision.state
-    status = status_of(new)
-    if not switched_on and new.version is None and status is ExecutionStatus.WAITING:
-        new.held, status = True, ExecutionStatus.HELD
-        decision.cause = ", but ".join(filter(None, [decision.cause, "the deployment is off"]))
-    if status is not state.status:
-        # The deployment's timeout stands still during any pause.
-        if state.status is ExecutionStatus.PAUSED and new.deadline is not None:
-            new.deadline += now - state.since
-        new.status, new.since = status, now
-        new.history_count += 1
-        decision.history.append(StatusChange(new.history_count, status, now, decision.cause, decision.actor))
-    waits = workflow.start_timeout is not None and ready_to_start(new)
-    new.start_timeout_at = new.since + (workflow.start_timeout or 0) if waits else None
-    return decision
+        if state.tasks:
+            cancelled = tuple(state.tasks.values())
+            state.unfinished += cancelled
+            for task in cancelled:
+                self.revoke(task)
+                self.close(task, TaskStatus.CANCELED)

@@ -1,13 +1,14 @@
-"""What follows when an attempt fails: a retry, going on without the step, or the end."""
+"""What follows when an attempt fails: a retry, going on without the step or its item, or the end."""
 
 from zlib import crc32
 
 from msgspec.structs import replace
 
 from headrace.statuses import Reason, TaskStatus
-from headrace_lifecycle import walk
+from headrace_lifecycle import loops, scopes, walk
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.state import Failure, Task
+from headrace_lifecycle.state import At, Failure, Result, Task
+from headrace_lifecycle.tree import ForEach
 
 
 def fail_attempt(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
@@ -26,7 +27,8 @@ def fail_attempt(decision: Decision, task: Task, status: TaskStatus, error: Fail
         number=state.task_count,
         attempt=task.attempt + 1,
         scheduled_at=decision.now,
-        repeat=task.repeat or task.claim is not None,
+        repeat=task.repeat or task.claim is not None or task.child is not None,
+        child=None,
         worker=None,
         build=None,
         started_at=None,
@@ -37,15 +39,43 @@ def fail_attempt(decision: Decision, task: Task, status: TaskStatus, error: Fail
 
 def fail_step(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
     if decision.workflow.steps[task.step].optional:
-        walk.leave(decision, walk.record(decision, task, TaskStatus.COMPLETED_WITH_ERRORS, b"null", error))
-    else:
-        fail_execution(decision, task, status, error)
+        step = walk.record(decision, task, TaskStatus.COMPLETED_WITH_ERRORS, b"null", error)
+        walk.leave(decision, step, task.at)
+        return
+    # A for_each that can spare no more items fails the item that it is in.
+    at = task.at
+    while at:
+        loop = decision.workflow.nodes[at[-2]]
+        if (
+            isinstance(loop, ForEach)
+            and decision.state.scopes[at[:-2]].items[loop.number].failed < loop.max_failures
+        ):
+            decision.close(task, status, error=error)
+            _fail_item(decision, task, loop, at)
+            return
+        at = at[:-2]
+    fail_execution(decision, task, status, error)
+
+
+def _fail_item(decision: Decision, blamed: Task, loop: ForEach, at: At) -> None:
+    workflow, state, depth = decision.workflow, decision.state, len(at)
+    for task in [task for task in state.tasks.values() if task.at[:depth] == at]:
+        decision.revoke(task)
+        decision.close(task, TaskStatus.CANCELED)
+    state.halts = tuple(halt for halt in state.halts if halt.at[:depth] != at)
+    for inner in [inner for inner in state.scopes if inner[:depth] == at and inner != at]:
+        del state.scopes[inner]
+    ordinal = workflow.steps[blamed.step].span.start
+    scopes.set_output(workflow, state, at, ordinal, Result(blamed.number, walk.ERROR_SIZE))
+    loops.close_item(decision, loop, at, failed=True)
+    walk.enter(decision, loop, at[:-2])
 
 
 def fail_execution(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
     state = decision.state
     decision.close(task, status, error=error)
     state.error_task, state.failed_step, state.unfinished = task.number, task.step, (task,)
+    decision.failure = error
     decision.end(Reason.STEP_TIMED_OUT if status is TaskStatus.TIMED_OUT else Reason.STEP_FAILED)
 
 

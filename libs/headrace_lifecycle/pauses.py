@@ -7,10 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.errors import NotFound
+from headrace.keys import digest
 from headrace.statuses import Reason
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.effects import Payload
+from headrace_lifecycle.effects import Payload, Sent
 from headrace_lifecycle.reports import reported
+from headrace_lifecycle.signals import Look
 from headrace_lifecycle.state import State, Suspension, Task
 
 
@@ -26,18 +28,22 @@ def no_such_hook() -> NotFound:
 
 
 class Suspend(Struct, frozen=True, gc=False):
-    """A step asked to pause."""
+    """A step asked to pause, perhaps until an event of a source has this key."""
 
     token: str
     expires_in: int
     resume_on_expiry: bool = False
+    source: str | None = None
+    key: str = ""
 
     def apply(self, decision: Decision) -> None:
         if not (task := reported(decision, self.token, "paused")):
             return
         clock, total_at = decision.clock, task.total_timeout_at
         total_left = None if total_at is None else total_at - clock
-        suspension = Suspension(decision.now, clock + self.expires_in, self.resume_on_expiry, total_left)
+        suspension = Suspension(
+            decision.now, clock + self.expires_in, self.resume_on_expiry, total_left, self.source, self.key
+        )
         task = replace(
             task, claim=None, suspension=suspension, total_timeout_at=None, resumed=None, expired=False
         )
@@ -45,6 +51,9 @@ class Suspend(Struct, frozen=True, gc=False):
         if task.early_resume is not None:
             decision.cause += ", and had already been resumed"
             wake(decision, task, task.early_resume)
+        elif self.source is not None:
+            # The look comes after this commit. An event that it does not find will find the listener.
+            decision.effects.append(Sent(None, Look(digest(self.source, self.key))))
 
 
 class CallHook(Struct, frozen=True, gc=False):
@@ -79,7 +88,7 @@ def wake(decision: Decision, task: Task, resumed: int | None) -> None:
             task,
             suspension=None,
             repeat=True,
-            hook=decision.new_hook(),
+            hook=decision.new_serial(),
             resumed=resumed,
             early_resume=None,
             expired=resumed is None,

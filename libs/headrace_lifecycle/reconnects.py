@@ -19,7 +19,7 @@ class Reconcile(Struct, frozen=True, gc=False):
         for task in list(decision.state.tasks.values()):
             claim = task.claim
             if (
-                decision.state.reason
+                task.number not in decision.state.tasks
                 or claim is None
                 or task.worker != self.worker
                 or claim.token in self.held

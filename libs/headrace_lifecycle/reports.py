@@ -4,19 +4,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.statuses import Reason, TaskStatus
-from headrace_lifecycle import walk
+from headrace_lifecycle import positions, scopes, walk
 from headrace_lifecycle.claims import Taker, give
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Detached, Payload
 from headrace_lifecycle.failures import fail_attempt
-from headrace_lifecycle.state import Delay, Failure, Task
+from headrace_lifecycle.state import Failure, Task
 
 
 def reported(decision: Decision, token: str, verb: str) -> Task | None:
     task = decision.state.claimed(token)
     if task is None or task.claim is None:
         return None
-    decision.cause, decision.actor = f"{task.step} {verb}", task.worker or ""
+    decision.cause, decision.actor = f"{scopes.label_of(decision.workflow, task)} {verb}", task.worker or ""
     return task if task.started_at is not None else replace(task, started_at=task.claim.since)
 
 
@@ -33,12 +33,19 @@ class Complete(Struct, frozen=True, gc=False):
             step = walk.record(decision, task, TaskStatus.COMPLETED, self.output)
             if self.delay:
                 decision.cause = f"{task.step} asked for a delay"
-                state = decision.state
-                state.delays = {**state.delays, task.step: Delay(decision.now, decision.now + self.delay)}
+                walk.halt(decision, step, task.at, self.delay)
                 return
-            following = walk.leave(decision, step)
+            following = walk.leave(decision, step, task.at)
             if self.taker is not None:
                 give(decision, following, self.taker)
+                decision.follows = decision.claimed is not None and decision.state.cleanup is None
+                if decision.claimed is None:
+                    tasks = decision.state.tasks.values()
+                    give(
+                        decision,
+                        (t for t in tasks if t.queued_at is not None and not t.runs_apart),
+                        self.taker,
+                    )
 
 
 class Fail(Struct, frozen=True, gc=False):
@@ -88,11 +95,12 @@ class Exit(Struct, frozen=True, gc=False):
     def apply(self, decision: Decision) -> None:
         if task := reported(decision, self.token, "exited"):
             state = decision.state
-            later = decision.workflow.after(walk.positions(state))
-            decision.close(task, TaskStatus.COMPLETED, self.output)
+            later = positions.ahead(decision.workflow, state)
+            # A restart from a step of another branch lets this one go on.
+            walk.halt(decision, walk.record(decision, task, TaskStatus.COMPLETED, self.output), task.at, 0)
             state.output_task = task.number
             for step in later:
-                if step.name not in state.skipped:
+                if not any(skip.step == step.name for skip in state.skips):
                     decision.close(decision.new_task(step), TaskStatus.SKIPPED)
             decision.end(Reason.EXITED)
 

@@ -1,44 +1,103 @@
 """Retry and restart: the only two ways out of a terminal status."""
 
+from collections import defaultdict
+
 from msgspec.structs import replace
 
 from headrace.errors import InvalidState
-from headrace_lifecycle import walk
+from headrace.statuses import Reason
+from headrace_lifecycle import positions, scopes, walk
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.state import Task
+from headrace_lifecycle.moves import Move
+from headrace_lifecycle.state import Scope, Task
+from headrace_lifecycle.tree import Node, Parallel, Step, Switch, lineage, loops_around
 
 
 def retry(decision: Decision) -> None:
     """Go on from the unfinished steps."""
-    for task in _revive(decision):
-        _reopen(decision, task)
+    if decision.state.undone:
+        raise InvalidState(
+            f"its finished steps are undone by execution {decision.state.cleanup_id}; restart it instead"
+        )
+    _go_on(decision, _revive(decision), [])
 
 
 def restart(decision: Decision, from_step: str | None) -> None:
     state = decision.state
+    if state.cleanup is not None:
+        raise InvalidState(
+            f"it cleans up after execution {state.parent}, and nothing may be undone twice; use retry"
+        )
     step = None if from_step is None else decision.workflow.step(from_step)
-    state.restarts += 1
-    if step is None or (state.version is None and step.name == next(iter(decision.workflow.steps))):
-        # Unstarted again, so it takes the current version, and is held if the switch is off.
-        state.version, state.output_task, state.void_upto = None, None, state.task_count
-        state.joins, state.delays, state.skipped, state.void = {}, {}, {}, {}
-        _revive(decision)
+    state.restarts, state.undone = state.restarts + 1, False
+    if step is not None and (state.version is not None or step.span.start):
+        _restart_from(decision, step)
         return
-    if state.version is None or step in decision.workflow.after(walk.positions(state)):
+    # Unstarted again, so it takes the current version, and is held if the switch is off.
+    state.version, state.output_task, state.void_upto, state.ran = None, None, state.task_count, False
+    state.scopes, state.halts, state.skips, state.void, state.undo_floor = {}, (), (), {}, state.undo_count
+    _revive(decision)
+
+
+def _restart_from(decision: Decision, step: Step) -> None:
+    workflow, state = decision.workflow, decision.state
+    node: Node = next(iter(loops_around(step)), step)
+    if state.reason is Reason.EXITED:
+        state.halts = tuple(
+            halt
+            for halt in state.halts
+            if step not in workflow.within(workflow.after([workflow.nodes[halt.node]]))
+        )
+    if state.version is None or not _reached(decision, node):
         raise InvalidState(
             f"it never reached step {step.name}; restart from an earlier step, or skip and retry"
         )
+    if node.span.start != step.span.start:
+        first = workflow.names[node.span.start]
+        raise InvalidState(
+            f"step {step.name} is in a loop, which only runs again whole; restart from {first}"
+        )
     decision.cause = f"restarted from {step.name}"
-    again = {step.name, *(later.name for later in decision.workflow.after([step.name]))}
-    state.void = state.void | dict.fromkeys(again, state.task_count)
-    state.skipped = {name: task for name, task in state.skipped.items() if name not in again}
-    state.delays = {name: delay for name, delay in state.delays.items() if name not in again}
-    others = [task for task in _revive(decision) if task.step not in again]
-    # After an exit, the steps that it skipped in other branches run after all.
-    walk.stand_at(decision, [step.name, *state.delays, *(task.step for task in others)])
-    walk.enter(decision, step)
-    for task in others:
-        _reopen(decision, task)
+    steps = workflow.within([node, *workflow.after([node])])
+    names, ordinals = {step.name for step in steps}, {step.span.start for step in steps}
+    state.void = state.void | dict.fromkeys(names, state.task_count)
+    state.skips = tuple(skip for skip in state.skips if skip.step not in names)
+    state.halts = tuple(halt for halt in state.halts if ordinals.isdisjoint(workflow.nodes[halt.node].span))
+    state.unfinished = tuple(task for task in state.unfinished if task.step not in names)
+    _stand_at(decision, node, ordinals)
+    _go_on(decision, _revive(decision), [Move(node, (), True, False)])
+
+
+def _reached(decision: Decision, node: Node) -> bool:
+    workflow, state = decision.workflow, decision.state
+    here = positions.nodes_of(workflow, state)
+    inside = [other for other in here if node in lineage(other)]
+    if not inside and workflow.within([node])[0] in positions.ahead(workflow, state):
+        return False
+    visited = {other.span.start for other in here} | dict(scopes.outputs_in(workflow, state, ())).keys()
+    return all(not visited.isdisjoint(case.span) for case in lineage(node) if isinstance(case.parent, Switch))
+
+
+def _stand_at(decision: Decision, node: Node, again: set[int]) -> None:
+    """Keep only what belongs to the steps that do not run again, and count the open branches anew."""
+    workflow, state = decision.workflow, decision.state
+    others = [next(iter(loops_around(other)), other) for other in positions.nodes_of(workflow, state)]
+    going_on, root = {other.number for other in others}, state.scopes[()]
+    state.scopes = {at: scope for at, scope in state.scopes.items() if at and at[0] in going_on}
+    branches = defaultdict(set)
+    for branch in (outer for other in (node, *others) for outer in lineage(other)):
+        if isinstance(branch.parent, Parallel):
+            branches[branch.parent.number].add(branch.place)
+    state.scopes[()] = Scope(
+        tuple(0 if ordinal in again else output for ordinal, output in enumerate(root.outputs)),
+        {number: len(places) for number, places in branches.items()},
+        {number: items for number, items in root.items.items() if number in going_on},
+        {
+            number: heard
+            for number, heard in root.heard.items()
+            if workflow.nodes[number].span.start not in again
+        },
+    )
 
 
 def drop_past_start(decision: Decision) -> None:
@@ -53,25 +112,31 @@ def _revive(decision: Decision) -> tuple[Task, ...]:
     state = decision.state
     unfinished, state.unfinished = state.unfinished, ()
     state.reason = state.error = state.error_task = state.failed_step = state.note = None
-    ran = state.version is not None and state.deadline is not None
-    state.deadline = decision.deadline(decision.workflow.timeout) if ran else None
+    state.deadline = decision.deadline(decision.workflow.timeout) if state.ran else None
     drop_past_start(decision)
     return unfinished
 
 
-def _reopen(decision: Decision, old: Task) -> None:
-    """A new first attempt, with new hook URLs. An answer that the step was given still stands."""
-    step = decision.workflow.steps[old.step]
-    if step.name in decision.state.skipped:
-        walk.enter(decision, step)
-        return
-    decision.schedule(
-        replace(
-            decision.new_task(step),
-            repeat=old.repeat or old.worker is not None,
-            rerun_state=old.rerun_state,
-            resumed=old.resumed,
-            early_resume=old.early_resume,
-            expired=old.expired,
+def _go_on(decision: Decision, unfinished: tuple[Task, ...], moves: list[Move]) -> None:
+    workflow, state = decision.workflow, decision.state
+    moves += [
+        Move(workflow.nodes[halt.node], halt.at, True, False) for halt in state.halts if halt.due_at is None
+    ]
+    state.halts = tuple(halt for halt in state.halts if halt.due_at is not None)
+    for old in unfinished:
+        step = workflow.steps[old.step]
+        if walk.pass_over(decision, step, old.at):
+            moves.append(Move(step, old.at, False, False))
+            continue
+        # A new first attempt, with new hook URLs. An answer that the step was given still stands.
+        decision.schedule(
+            replace(
+                decision.new_task(step, old.at),
+                repeat=old.repeat or old.worker is not None or old.child is not None,
+                rerun_state=old.rerun_state,
+                resumed=old.resumed,
+                early_resume=old.early_resume,
+                expired=old.expired,
+            )
         )
-    )
+    walk.walk(decision, moves)

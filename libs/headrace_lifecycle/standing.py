@@ -2,6 +2,7 @@
 
 from headrace.statuses import ExecutionStatus, Reason, StepStatus, TaskStatus, WorkflowStatus
 from headrace_lifecycle.state import State, Task
+from headrace_lifecycle.tree import Workflow
 
 START = ""
 """The step name in the job of an execution that has yet to start."""
@@ -30,15 +31,15 @@ def status_of(state: State) -> ExecutionStatus:
         return _status_before_start(state)
     queued = due = False
     for task in state.tasks.values():
-        if task.claim is not None:
+        if task.claim is not None or task.child is not None:
             return _RUNNING
         queued |= task.queued_at is not None
         due |= task.due_at is not None
-    if queued:
+    if queued or (state.halts and state.halts[0].due_at is None):
         return _WAITING
     if due:
         return ExecutionStatus.WAITING_RERUN
-    return ExecutionStatus.DELAYED if state.delays else _PAUSED
+    return ExecutionStatus.DELAYED if state.halts else _PAUSED
 
 
 def _status_before_start(state: State) -> ExecutionStatus:
@@ -51,6 +52,17 @@ def _status_before_start(state: State) -> ExecutionStatus:
 
 def ready_to_start(state: State) -> bool:
     return state.version is None and state.status in (_WAITING, ExecutionStatus.DRAFT)
+
+
+def ready_since(state: State) -> int:
+    """Since when an execution that has not started has waited for a worker, and not at a limit."""
+    return max(state.since, state.admitted_at)
+
+
+def start_timeout_at(workflow: Workflow, state: State) -> int | None:
+    if workflow.start_timeout is None or state.blocked or not ready_to_start(state):
+        return None
+    return ready_since(state) + workflow.start_timeout
 
 
 def workflow_status(status: ExecutionStatus, reason: Reason | None) -> WorkflowStatus:
@@ -81,14 +93,14 @@ def step_status(latest: Task | TaskStatus) -> StepStatus | None:
 
 def jobs(state: State) -> list[tuple[str, int, int]]:
     """What is ready for a worker, as (step, queued at, task number)."""
+    if state.blocked or state.pause is not None:
+        return []
     if state.version is None:
         return [(START, state.since, 0)] if ready_to_start(state) else []
-    if state.pause is not None:
-        return []
     return [
         (task.step, task.queued_at, task.number)
         for task in state.tasks.values()
-        if task.queued_at is not None
+        if task.queued_at is not None and not task.blocked
     ]
 
 
@@ -119,8 +131,10 @@ def timers(state: State) -> dict[str, int]:
             times.append(task.suspension.expires_at)
         else:
             times += (task.due_at, task.queue_timeout_at, task.total_timeout_at)
-    if state.delays:
-        times += [delay.due_at for delay in state.delays.values()]
+            if task.child is not None:
+                times.append(task.child.timeout_at)
+    if state.halts:
+        times += [halt.due_at for halt in state.halts]
     if state.pause is not None:
         times = [state.pause.expires_at]
     if any(times):

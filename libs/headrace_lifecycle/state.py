@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from headrace.statuses import ExecutionStatus, Reason, TaskStatus
 
+At = tuple[int, ...]
+"""Names a scope: for each loop around it, outermost first, the loop's node number and the turn."""
+
 
 class _Stored(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     pass
@@ -38,10 +41,21 @@ class Suspension(_Stored, frozen=True):
     resume_on_expiry: bool
     total_left: int | None
     """What remains of the step's total timeout, which stands still meanwhile."""
+    source: str | None = None
+    key: str = ""
+    """An event of that source with this key resumes it."""
+
+
+class Child(_Stored, frozen=True):
+    """The execution that a task waits for."""
+
+    id: str
+    since: int
+    timeout_at: int | None
 
 
 class Task(_Stored, frozen=True):
-    """An open task. Exactly one of `queued_at`, `claim`, `due_at` and `suspension` is set."""
+    """An open task. Exactly one of `queued_at`, `claim`, `due_at`, `suspension` and `child` is set."""
 
     number: int
     step: str
@@ -58,6 +72,10 @@ class Task(_Stored, frozen=True):
     waits_since: int = 0
     """When `due_at` was set."""
     suspension: Suspension | None = None
+    at: At = ()
+    blocked: bool = False
+    """It is queued, but is not for a worker to take: a limit is in its way, or it is a child's."""
+    child: Child | None = None
     repeat: bool = False
     """Its step has run before."""
     queue_timeout_at: int | None = None
@@ -80,15 +98,114 @@ class Task(_Stored, frozen=True):
 
     @property
     def status(self) -> TaskStatus:
-        in_progress = self.suspension is not None or (self.claim is not None and self.claim.begun)
+        in_progress = self.suspension or self.child or (self.claim is not None and self.claim.begun)
         return TaskStatus.IN_PROGRESS if in_progress else TaskStatus.SCHEDULED
 
 
-class Delay(_Stored, frozen=True):
-    """What follows a finished step waits."""
+class Halt(_Stored, frozen=True):
+    """A branch that stands between tasks.
 
+    With `due_at`, it leaves the node then, as after a delay. Without, it has yet to enter the node.
+    """
+
+    node: int
+    at: At
     since: int
-    due_at: int
+    due_at: int | None = None
+
+
+class Result(_Stored, frozen=True):
+    """An output of which more must be known than its task."""
+
+    task: int
+    size: int
+    gist: int | str = ""
+    """The length of a list, or else the value as a case would spell it."""
+
+
+Output = int | Result
+"""The number of the task that holds a step's output, or zero for none."""
+
+
+class Items(_Stored, frozen=True):
+    """How far a for_each has got."""
+
+    number: int
+    """Tells this run of it from every other in the execution."""
+    source: int
+    """The task whose output is the list."""
+    total: int
+    opened: int = 0
+    done: int = 0
+    failed: int = 0
+    size: int = 0
+    """Of the outputs and errors of the items that are done."""
+
+
+class Heard(_Stored, frozen=True):
+    """The latest events that resumed a step, by their positions."""
+
+    topic: str
+    positions: tuple[str, ...]
+    floor: str = ""
+    """Those up to here have been forgotten, and count as heard."""
+
+
+class Scope(_Stored, frozen=True):
+    """What belongs to the whole execution, or to one open turn of a loop. The dicts go by node number."""
+
+    outputs: tuple[Output, ...] = ()
+    """For each of its steps, in the order written."""
+    joins: dict[int, int] = {}
+    """How many branches are still open in each parallel block."""
+    items: dict[int, Items] = {}
+    heard: dict[int, Heard] = {}
+
+
+class Skip(_Stored, frozen=True):
+    """A step to pass over when it is next reached, in any item or in one."""
+
+    step: str
+    item: tuple[int, ...] | None
+    output: Result
+
+
+class Ticket(_Stored, frozen=True):
+    """A place in the line at a limit, or once it is admitted one of the limit's slots."""
+
+    gate: str
+    serial: int
+    rank: int
+    per: int
+    admitted: bool = False
+    used: bool = False
+
+
+class Undoable(_Stored, frozen=True):
+    """A finished step that has an undo step, and what it saw inside its loops."""
+
+    undo: str
+    step: str
+    task: int
+    outputs: dict[str, int] = {}
+    item: tuple[int, int] | None = None
+    iteration: int | None = None
+
+
+class Cleanup(_Stored, frozen=True):
+    """What the execution that cleans up after another knows of that one."""
+
+    status: ExecutionStatus
+    reason: Reason
+    failed_step: str | None
+    error: Failure | None
+    note: str | None
+    outputs: dict[str, int]
+    void: dict[str, int]
+    floor: int
+    left: int
+    """The number of the next `Undoable`. They are taken downwards, until the floor."""
+    current: Undoable | None = None
 
 
 class OperatorPause(_Stored, frozen=True):
@@ -98,7 +215,7 @@ class OperatorPause(_Stored, frozen=True):
 
 
 class State(Struct, array_like=True, omit_defaults=True, gc=False):
-    """Only `tasks` may be changed in place. The other dicts are shared with earlier states."""
+    """Only `tasks` and `scopes` may be changed in place. The other dicts are shared with earlier states."""
 
     status: ExecutionStatus
     since: int
@@ -106,21 +223,22 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
     version: str | None = None
     """None until the execution starts, and again after a restart from the top."""
     tasks: dict[int, Task] = {}
+    scopes: dict[At, Scope] = {}
     task_count: int = 0
     history_count: int = 0
-    hook_count: int = 0
+    serial_count: int = 0
     secret: bytes = b""
-    """What its hook URLs are derived from."""
+    """What its hook URLs and the ids of its children are derived from."""
     build: str | None = None
     """The build of the last worker that took a task."""
+    ran: bool = False
+    """A worker or a child has had one of its tasks."""
     reason: Reason | None = None
     output_task: int | None = None
     deadline: int | None = None
-    joins: dict[int, int] = {}
-    """How many branches are still open in each parallel block, by node number."""
-    delays: dict[str, Delay] = {}
-    """By the step that asked for each."""
+    halts: tuple[Halt, ...] = ()
     pause: OperatorPause | None = None
+    priority: int = 0
 
     # Before the start
     start_at: int | None = None
@@ -140,8 +258,7 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
     """The tasks that a retry goes on from."""
 
     # What operators did
-    skipped: dict[str, int] = {}
-    """Steps to pass over when they are reached, and the task that records each."""
+    skips: tuple[Skip, ...] = ()
     restarts: int = 0
     void_upto: int = 0
     """Tasks up to this number are from before a restart from the top."""
@@ -150,6 +267,28 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
 
     attachment_count: int = 0
     log_count: int = 0
+
+    # Limits
+    keys: dict[str, str] = {}
+    """What its event has at each path that a limit names."""
+    tickets: dict[int, tuple[Ticket, ...]] = {}
+    """By task number, and under zero the execution's own."""
+    blocked: bool = False
+    """It waits at one of its workflow's limits."""
+    admitted_at: int = 0
+
+    # Other executions
+    parent: str | None = None
+    """The execution that it is a child of, or that it cleans up after."""
+    parent_task: int = 0
+    depth: int = 0
+    cleanup: Cleanup | None = None
+    """Set if it cleans up after its parent."""
+    undo_count: int = 0
+    undo_floor: int = 0
+    """`Undoable`s up to this number are dealt with."""
+    undone: bool = False
+    cleanup_id: str | None = None
 
     def claimed(self, token: str) -> Task | None:
         """The task that this token holds. This is the fence: a stale token holds none."""

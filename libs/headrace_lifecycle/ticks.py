@@ -5,14 +5,15 @@ from msgspec.structs import replace
 
 from headrace.durations import spell
 from headrace.statuses import ExecutionStatus, Reason, TaskStatus
-from headrace_lifecycle import failures, walk
-from headrace_lifecycle.claims import begin
+from headrace_lifecycle import cleanups, failures, scopes, walk
+from headrace_lifecycle.claims import begin, may_begin
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Alert
 from headrace_lifecycle.logs import write_line
+from headrace_lifecycle.moves import Move
 from headrace_lifecycle.pauses import wake
-from headrace_lifecycle.standing import lost_at
-from headrace_lifecycle.state import Claim, Failure, Task
+from headrace_lifecycle.standing import lost_at, start_timeout_at
+from headrace_lifecycle.state import Claim, Failure, Task, Undoable
 
 
 class Tick(Struct, frozen=True, gc=False):
@@ -26,21 +27,22 @@ class Tick(Struct, frozen=True, gc=False):
         if state.reason is not None or state.held or _end_if_overdue(decision):
             return
         # A first step's timeout needs its task, so it begins the execution with no worker.
-        limit = decision.workflow.start_timeout
-        if limit is not None and _passed(decision, state.since + limit) and begin(decision, self.secret):
+        if _passed(decision, start_timeout_at(decision.workflow, state)) and may_begin(decision):
             decision.cause = "no worker took it in time"
+            begin(decision, self.secret)
         for task in list(state.tasks.values()):
-            if state.reason is None:
+            # One that fails can take others with it.
+            if task.number in state.tasks:
                 self._tick_task(decision, task)
         if state.pause is not None:
             return
         if _passed(decision, state.start_at):
             decision.cause, state.start_at = "its start is due", None
-        for name, delay in state.delays.items():
-            if state.reason is None and _passed(decision, delay.due_at):
-                decision.cause = f"the delay after {name} is over"
-                state.delays = {other: kept for other, kept in state.delays.items() if other != name}
-                walk.leave(decision, decision.workflow.steps[name])
+        if state.reason is None and (due := [halt for halt in state.halts if _passed(decision, halt.due_at)]):
+            nodes = decision.workflow.nodes
+            decision.cause = f"the delay after {decision.workflow.names[nodes[due[0].node].span[-1]]} is over"
+            state.halts = tuple(halt for halt in state.halts if not _passed(decision, halt.due_at))
+            walk.walk(decision, [Move(nodes[halt.node], halt.at, False, False) for halt in reversed(due)])
 
     def _tick_task(self, decision: Decision, task: Task) -> None:
         claim = task.claim
@@ -52,6 +54,8 @@ class Tick(Struct, frozen=True, gc=False):
             _time_out(decision, replace(task, claim=replace(claim, timeout_at=None)), "timeout")
         elif claim is not None and _passed(decision, claim.lease_until):
             self._expire_lease(decision, task, claim)
+        elif counting and task.child is not None and _passed(decision, task.child.timeout_at):
+            _time_out(decision, replace(task, child=replace(task.child, timeout_at=None)), "timeout")
         elif counting and _passed(decision, task.queue_timeout_at):
             _time_out(decision, replace(task, queue_timeout_at=None), "queue_timeout")
         elif counting and _passed(decision, task.due_at):
@@ -94,7 +98,9 @@ def _end_if_overdue(decision: Decision) -> bool:
 def _time_out(decision: Decision, task: Task, timeout: str) -> None:
     """One of a step's three timeouts passed. `task` has it cleared."""
     step = decision.workflow.steps[task.step]
-    decision.cause = f"{task.step} passed its {timeout} of {spell(getattr(step, timeout))}"
+    decision.cause = (
+        f"{scopes.label_of(decision.workflow, task)} passed its {timeout} of {spell(getattr(step, timeout))}"
+    )
     if step.on_timeout == "alert":
         decision.effects.append(Alert(task.step, timeout))
         write_line(decision, decision.put(task), "WARNING", decision.cause)
@@ -112,3 +118,14 @@ class Hold(Struct, frozen=True, gc=False):
 
     def apply(self, decision: Decision) -> None:
         pass
+
+
+class Undo(Struct, frozen=True, gc=False):
+    """The execution that cleans up is told what to undo next."""
+
+    number: int
+    undoable: Undoable | None
+
+    def apply(self, decision: Decision) -> None:
+        decision.cause = "it went on cleaning up"
+        walk.walk(decision, cleanups.take_next(decision, self.number, self.undoable))

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from headrace.arrangement import BLOCK_DEPTH, MOST_BLOCK_DEPTH
 from headrace.durations import parse_duration
 from headrace.errors import SetupError
 
@@ -48,6 +49,10 @@ class Settings(BaseSettings):
     body_timeout: Annotated[Period, Field(gt=timedelta(0))] = timedelta(seconds=30)
     body_limit: Size = ByteSize(25 * _MIB)
     output_limit: Size = ByteSize(2 * _MIB)
+    item_limit: Annotated[int, Field(ge=1, le=10_000_000)] = 100_000
+    gather_limit: Size = ByteSize(64 * _MIB)
+    block_depth: Annotated[int, Field(ge=1, le=MOST_BLOCK_DEPTH)] = BLOCK_DEPTH
+    child_depth: Annotated[int, Field(ge=1, le=10_000)] = 32
     execution_retention: Period = timedelta(days=90)
     event_retention: Annotated[Period, Field(ge=timedelta(seconds=1))] = timedelta(days=90)
     retention_interval: Annotated[Period, Field(gt=timedelta(0))] = timedelta(minutes=1)

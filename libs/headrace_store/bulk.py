@@ -1,7 +1,8 @@
 """A batch of writes across tables, described once for both engines.
 
 A batch has one guard, which accepts or refuses each of its rows by id. Every other row names an
-owner, and is written only if the guard accepted that owner. Rows are tuples in the order of `columns`.
+owner, and is written only if the guard accepted that owner. With no guard, all are written.
+Rows are tuples in the order of `columns`.
 """
 
 from collections.abc import Sequence
@@ -72,7 +73,7 @@ class Delete(Owned):
 
 @dataclass(slots=True)
 class Batch:
-    guard: InsertNew | Revise
+    guard: InsertNew | Revise | None
     rows: Rows
     owned: Sequence[tuple[Owned, Rows]]
     catalog_revision: int | None = None

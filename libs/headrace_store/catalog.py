@@ -27,15 +27,17 @@ class Deployment(NamedTuple):
     cron: str | None = None
     timezone: str | None = None
     next_tick_at: int | None = None
+    key_path: str | None = None
+    steered_by: bytes | None = None
 
 
 REVISION = Query(select(catalog.c.revision))
 LOCK = Query(select(catalog.c.revision).with_for_update())
 _DEPLOYMENTS = Query(select(deployments).order_by(_d.name))
 VERSIONS = Query(select(_w.deployment, _w.version, _w.created_at))
-DEFINITION = Query(
-    select(_w.definition).where(_w.deployment == bindparam("deployment"), _w.version == bindparam("version"))
-)
+_this_version = (_w.deployment == bindparam("deployment")) & (_w.version == bindparam("version"))
+DEFINITION = Query(select(_w.definition).where(_this_version))
+LOCK_VERSION_IF_FREE = Query(select(_w.version).where(_this_version).with_for_update(skip_locked=True))
 SWITCHED_ON = Query(select(_d.switched_on).where(_d.name == bindparam("name")))
 SWITCHED_OFF = Query(select(_d.name).where(~_d.switched_on))
 NEWEST_VERSION = Query(
@@ -51,7 +53,7 @@ _OFFERS = Query(select(workers.c.stream, workers.c.offers).where(one_of(workers.
 RAISE_REVISION = Query(update(catalog).values(revision=catalog.c.revision + 1))
 _ADD_DEPLOYMENT, ADD_VERSION, _ADD_STREAM = map(insert_into, (deployments, workflows, workers))
 _THIS = update(deployments).where(_d.name == bindparam("deployment"))
-_DECLARED = ("source", "start_timeout", "events")
+_DECLARED = ("source", "start_timeout", "events", "key_path", "steered_by")
 _REDECLARE = Query(_THIS.values({name: bindparam(name) for name in _DECLARED}))
 _RESCHEDULE = Query(_THIS.values({name: bindparam(name) for name in ("cron", "timezone", "next_tick_at")}))
 SET_NEXT_TICK = Query(_THIS.values(next_tick_at=bindparam("at")))

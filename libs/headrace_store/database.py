@@ -10,14 +10,14 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal
 
-from sqlalchemy import Boolean, ColumnElement, Dialect, Table, bindparam, insert
+from sqlalchemy import Boolean, ColumnElement, Dialect, FromClause, Table, Text, bindparam, insert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
-from sqlalchemy.sql.elements import ClauseElement
+from sqlalchemy.sql.elements import ClauseElement, ColumnClause
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import NullType
 
-from headrace_store.bulk import Batch
+from headrace_store.bulk import Batch, Owned, Rows
 
 Row = tuple[Any, ...]
 Switches = Literal["read", "move"] | None
@@ -63,9 +63,43 @@ def _one_of_json(element: OneOf, compiler: SQLCompiler, **options: Any) -> str:
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
-def one_of(column: ColumnElement[Any], name: str, values: Sequence[str] = ()) -> ColumnElement[bool]:
+def one_of(given: ColumnElement[Any], name: str, values: Sequence[str] = ()) -> ColumnElement[bool]:
     # As a comparison, it is not given the "= 1" that would hide it from SQLite's indexes.
-    return OneOf(column, name, values).as_comparison(1, 2)
+    return OneOf(given, name, values).as_comparison(1, 2)
+
+
+class _Each(FunctionElement[str]):
+    inherit_cache = False
+
+
+@compiles(_Each, "postgresql")
+def _each_of_array(element: _Each, compiler: SQLCompiler, **options: Any) -> str:
+    return f"unnest({compiler.process(element.clauses, **options)}::text[])"
+
+
+@compiles(_Each, "sqlite")
+def _each_of_json(element: _Each, compiler: SQLCompiler, **options: Any) -> str:
+    return f"json_each({compiler.process(element.clauses, **options)})"
+
+
+def each(name: str) -> FromClause:
+    """A list of text as a table with the one column `value`."""
+    # PostgreSQL names the column like the table.
+    return _Each(bindparam(name, [], type_=NullType())).table_valued(
+        ColumnClause("value", Text), name="value"
+    )
+
+
+class Commas(FunctionElement[str]):
+    """Aggregates text, with commas between. SQLAlchemy's own construct cannot be compiled ahead of time."""
+
+    inherit_cache = False
+
+
+@compiles(Commas)
+def _commas(element: Commas, compiler: SQLCompiler, **options: Any) -> str:
+    name = "group_concat" if compiler.dialect.name == "sqlite" else "string_agg"
+    return f"{name}({compiler.process(element.clauses, **options)}, ',')"
 
 
 def insert_into(table: Table) -> Query:
@@ -81,6 +115,10 @@ class Connection(ABC):
     @abstractmethod
     async def write(self, batch: Batch) -> set[str]:
         """Write a batch, all or nothing. Returns the ids that its guard accepted."""
+
+    async def write_all(self, *parts: tuple[Owned, Rows]) -> None:
+        if any(rows for _, rows in parts):
+            await self.write(Batch(None, (), parts))
 
 
 class Database(Connection):

@@ -33,12 +33,17 @@ _PAGE_OLD = Query(
 )
 _ENDINGS = select(_e.id, _e.status, _e.ended_at).where(one_of(_e.id, "ids"))
 _READ_ENDINGS, _LOCK_ENDINGS = Query(_ENDINGS), Query(_ENDINGS.with_for_update(skip_locked=True))
+_CLEANUPS = Query(
+    select(_e.id, _e.status, _e.ended_at, _e.event_id).where(
+        one_of(_e.cleans_up, "ids"), _e.cleans_up.is_not(None)
+    )
+)
 _THESE = one_of(_c.id, "ids")
 _PUT_OFF = Query(update(events).where(_THESE).values(due_from=bindparam("to")))
 _KEEP_KEY_ONLY = Query(
     update(events)
     .where(_THESE)
-    .values(body=b"", headers=b"{}", expired_at=bindparam("now"), due_from=bindparam("to"))
+    .values(body=b"", headers=b"{}", correlation=None, expired_at=bindparam("now"), due_from=bindparam("to"))
 )
 _DELETE = Query(delete(events).where(_THESE))
 _DELETE_REPLAYS = Query(delete(replays_table).where(one_of(replays_table.c.event_id, "ids")))
@@ -102,11 +107,13 @@ async def _needed_until(
     for id, requests in (await replays.of_events(db, [row[0] for row in rows if row[2] is None])).items():
         event_of.update((execution, id) for ids in requests.values() for execution in ids)
     found = await db.fetch(_READ_ENDINGS, ids=list(event_of))
-    ended = [row for row in found if row[2] is not None]
-    if lock and ended:
-        # A retry takes the same lock, and then looks for the event. One that cannot be locked counts as live.
-        ended = await db.fetch(_LOCK_ENDINGS, ids=[row[0] for row in ended])
-    endings = {id: (status, ended_at) for id, status, ended_at in ended if ended_at is not None}
+    endings = await _endings(db, found, lock)
+    # Asked only now, since an ending creates the execution that cleans up after it.
+    if failed := [id for id, (status, _) in endings.items() if status != ExecutionStatus.SUCCEEDED]:
+        cleanups = await db.fetch(_CLEANUPS, ids=failed)
+        event_of.update((row[0], row[3]) for row in cleanups)
+        found += [row[:3] for row in cleanups]
+        endings |= await _endings(db, cleanups, lock)
     needed: dict[str, int] = {}
     for id, _, _ in found:
         if id not in endings:
@@ -118,3 +125,11 @@ async def _needed_until(
         if until > max(now, needed.get(event_of[id], 0)):
             needed[event_of[id]] = until
     return needed
+
+
+async def _endings(db: Connection, found: list[Row], lock: bool) -> dict[str, tuple[str, int]]:
+    ended = [row for row in found if row[2] is not None]
+    if lock and ended:
+        # A retry takes the same lock, and then looks for the event. One that cannot be locked counts as live.
+        ended = await db.fetch(_LOCK_ENDINGS, ids=[row[0] for row in ended])
+    return {row[0]: (row[1], row[2]) for row in ended if row[2] is not None}

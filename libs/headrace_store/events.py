@@ -7,11 +7,13 @@ import msgspec
 from google.protobuf.timestamp_pb2 import Timestamp
 from sqlalchemy import ColumnElement, bindparam, case, func, select
 
+from headrace.keys import digest
+from headrace.priorities import rank_of
 from headrace.statuses import ExecutionStatus
 from headrace.v1.events_pb2 import Event
 from headrace_store.bulk import Batch, Insert, InsertNew
 from headrace_store.database import Connection, Query, Row
-from headrace_store.tables import events, executions, jobs, timers
+from headrace_store.tables import arrivals, events, executions, jobs, timers
 
 
 class NewExecution(msgspec.Struct, gc=False):
@@ -22,6 +24,8 @@ class NewExecution(msgspec.Struct, gc=False):
     queue: str | None
     """Where its start job goes, if it has one."""
     timer_at: int | None
+    priority: int = 0
+    correlation: str | None = None
 
 
 class NewEvent(msgspec.Struct, gc=False):
@@ -34,25 +38,15 @@ class NewEvent(msgspec.Struct, gc=False):
     executions: Sequence[NewExecution] = ()
     note: str | None = None
     is_test: bool = False
+    correlation_key: str = ""
 
 
-_EVENTS = InsertNew(
-    events,
-    (
-        "id",
-        "source",
-        "key",
-        "received_at",
-        "due_from",
-        "type",
-        "is_test",
-        "note",
-        "execution_ids",
-        "headers",
-        "body",
-    ),
-    unique=("key", "source"),
-)
+_COLUMNS = (
+    "id", "source", "key", "received_at", "due_from", "type", "is_test", "note", "correlation", "execution_ids",
+    "headers", "body",
+)  # fmt: skip
+_EVENTS, ADD = InsertNew(events, _COLUMNS, unique=("key", "source")), Insert(events, _COLUMNS)
+_ARRIVALS = Insert(arrivals, ("owner", *arrivals.c.keys()))
 _EXECUTIONS = Insert(
     executions,
     (
@@ -65,10 +59,12 @@ _EXECUTIONS = Insert(
         "status",
         "start_at",
         "first_timer_at",
+        "priority",
+        "correlation",
         "revision",
     ),
 )
-_JOBS = Insert(jobs, ("owner", "queue", "queued_at", "execution_id", "task"))
+_JOBS = Insert(jobs, ("owner", "queue", "rank", "execution_id", "task"))
 _TIMERS = Insert(timers, ("owner", "worker", "execution_id", "due_at"))
 
 
@@ -92,11 +88,13 @@ def starts(
                     new.status,
                     new.start_at,
                     new.timer_at,
+                    new.priority or None,
+                    new.correlation,
                     0,
                 )
             )
             if new.queue is not None:
-                job_rows.append((owner, new.queue, now, new.id, 0))
+                job_rows.append((owner, new.queue, rank_of(new.priority, now), new.id, 0))
             if new.timer_at is not None:
                 timer_rows.append((owner, "", new.id, new.timer_at))
     return [(_EXECUTIONS, rows), (_JOBS, job_rows), (_TIMERS, timer_rows)]
@@ -113,24 +111,35 @@ async def insert_if_new(db: Connection, new: list[NewEvent], catalog_revision: i
     by which their executions were chosen.
     """
     # In key order, two intakes that insert the same keys wait in line instead of deadlocking.
-    rows = [
-        (
-            event.id,
-            event.source,
-            event.key,
-            now,
-            now,
-            event.type,
-            event.is_test,
-            event.note,
-            ids_of(event.executions),
-            msgspec.json.encode(event.headers),
-            event.body,
-        )
-        for event in sorted(new, key=lambda event: (event.key, event.source))
+    rows = [row_of(event, now) for event in sorted(new, key=lambda event: (event.key, event.source))]
+    arrived = [
+        (event.id, position_of(now, event.id), event.source, event.correlation_key, event.is_test)
+        for event in new
+        if event.correlation_key
     ]
     owned = starts(((event.id, event.id, event.executions) for event in new), now)
-    return await db.write(Batch(_EVENTS, rows, owned, catalog_revision))
+    return await db.write(Batch(_EVENTS, rows, [*owned, (_ARRIVALS, arrived)], catalog_revision))
+
+
+def row_of(event: NewEvent, now: int) -> Row:
+    key = event.correlation_key
+    return (
+        event.id, event.source, event.key, now, now, event.type, event.is_test, event.note,
+        digest(event.source, key) + position_of(now, event.id) if key else None,
+        ids_of(event.executions), msgspec.json.encode(event.headers), event.body,
+    )  # fmt: skip
+
+
+def position_of(received_at: int, event_id: str) -> str:
+    """Sorts events by the database's time, and those of one commit by their arrival."""
+    return f"{received_at:014x}{event_id}"
+
+
+def id_at(position: str) -> str:
+    return position[14:]
+
+
+headers_of = msgspec.json.Decoder(dict[str, str]).decode
 
 
 _RECEIPT_LOOKUPS = 32
@@ -169,7 +178,7 @@ def message_of(row: Sequence[Any]) -> Event:
         id=id,
         source=source,
         key=key.decode(),
-        headers=msgspec.json.decode(headers) or None,
+        headers=headers_of(headers) or None,
         type=type,
         note=note,
         body=body,

@@ -1,25 +1,51 @@
-"""Collecting executions and operations that ended long enough ago."""
+"""Collecting executions and operations that ended long enough ago.
+
+An execution, its children and those that clean up after them go together, once all are old enough.
+"""
 
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, func, select
+from sqlalchemy import bindparam, delete, exists, func, select
 
-from headrace_store.database import Database, Query, one_of
-from headrace_store.tables import answers, attachments, executions, history, log_lines, operations, tasks
+from headrace_store import tables
+from headrace_store.database import Connection, Database, Query, one_of
+from headrace_store.tables import executions, operations
 
-_CLAIM_ENDED = Query(
-    select(executions.c.id)
-    .where(executions.c.ended_at < bindparam("before"))
-    .order_by(executions.c.ended_at)
+_e, _kin = executions.c, executions.alias("kin").c
+_before = bindparam("before", type_=_e.ended_at.type)
+_ROOTS = select(_e.id).where(
+    _e.ended_at < _before,
+    _e.root_id.is_(None),
+    ~exists().where(_kin.root_id == _e.id, _kin.ended_at.is_(None)),
+    ~exists().where(_kin.root_id == _e.id, _kin.ended_at >= _before),
+)
+_CLAIM_ROOTS = Query(
+    _ROOTS.add_columns(exists().where(_kin.root_id == _e.id))
+    .order_by(_e.ended_at)
+    .limit(bindparam("limit"))
+    .with_for_update(of=executions, skip_locked=True)
+)
+# Latest first, so that none is left without the execution whose outputs it reads.
+_CLAIM_KIN = Query(
+    select(_e.id)
+    .where(one_of(_e.root_id, "ids"), _e.root_id.is_not(None), _e.ended_at < _before)
+    .order_by(_e.root_id.desc(), _e.ended_at.desc())
     .limit(bindparam("limit"))
     .with_for_update(skip_locked=True)
 )
+_WITH_KIN = Query(select(_e.id).where(one_of(_e.id, "ids"), exists().where(_kin.root_id == _e.id)))
+_COUNT = Query(
+    select(
+        select(func.count()).select_from(_ROOTS.subquery()).scalar_subquery()
+        + select(func.count()).where(executions.alias("others").c.root_id.in_(_ROOTS)).scalar_subquery()
+    )
+)
+_OWNED = (
+    tables.tasks, tables.history, tables.attachments, tables.log_lines, tables.answers, tables.parts, tables.undoables,
+)  # fmt: skip
 _DELETES = [
-    *(
-        Query(delete(table).where(one_of(table.c.execution_id, "ids")))
-        for table in (tasks, history, attachments, log_lines, answers)
-    ),
-    Query(delete(executions).where(one_of(executions.c.id, "ids"))),
+    *(Query(delete(table).where(one_of(table.c.execution_id, "ids"))) for table in _OWNED),
+    Query(delete(executions).where(one_of(_e.id, "ids"))),
 ]
 COLLECT_OPERATIONS = Query(
     delete(operations).where(operations.c.due_at.is_(None), operations.c.ended_at < bindparam("before"))
@@ -33,14 +59,25 @@ class Sweep(NamedTuple):
 
 async def count_ended(db: Database, before: int) -> int:
     async with db.snapshot() as reader:
-        [(total,)] = await reader.fetch(Query(select(func.count()).where(executions.c.ended_at < before)))
+        [(total,)] = await reader.fetch(_COUNT, before=before)
     return int(total)
 
 
 async def collect_executions(db: Database, ended_before: int, limit: int) -> Sweep:
-    """Delete up to `limit` terminal executions, each whole."""
+    """Delete about `limit` terminal executions, each whole. A family's root goes last."""
     async with db.transaction() as tx:
-        ids = [id for (id,) in await tx.fetch(_CLAIM_ENDED, before=ended_before, limit=limit)]
-        for query in _DELETES if ids else ():
-            await tx.fetch(query, ids=ids)
-    return Sweep(len(ids), len(ids))
+        roots = await tx.fetch(_CLAIM_ROOTS, before=ended_before, limit=limit)
+        ids = [id for id, has_kin in roots if not has_kin]
+        kin: list[str] = []
+        if families := [id for id, has_kin in roots if has_kin]:
+            kin = [id for (id,) in await tx.fetch(_CLAIM_KIN, ids=families, before=ended_before, limit=limit)]
+            await _delete(tx, kin)
+            staying = {id for (id,) in await tx.fetch(_WITH_KIN, ids=families)}
+            ids += [id for id in families if id not in staying]
+        await _delete(tx, ids)
+    return Sweep(len(ids) + len(kin), len(ids) + len(kin))
+
+
+async def _delete(tx: Connection, ids: list[str]) -> None:
+    for query in _DELETES if ids else ():
+        await tx.fetch(query, ids=ids)

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, case, exists, false, func, or_,
 
 from headrace.statuses import ExecutionStatus
 from headrace_store.database import Connection, Query, Row, one_of
-from headrace_store.tables import attachments, events, executions, history, log_lines, replays, tasks
+from headrace_store.tables import events, executions, history, log_lines, replays, tasks
 from headrace_store.transitions import STATE_COLUMNS
 
 INLINE_OUTPUT = 32 * 1024
@@ -35,20 +35,11 @@ OUTCOMES = Query(
     .outerjoin(tasks, (_t.execution_id == _e.id) & (_t.number == _e.result_task))
     .where(one_of(_e.id, "ids"))
 )
-_OUTPUT = Query(select(_t.output).where(_t.execution_id == bindparam("id"), _t.number == bindparam("task")))
-_BODY = Query(
-    select(events.c.body).join(executions, _e.event_id == events.c.id).where(_e.id == bindparam("id"))
-)
 _with_key = events.c.key == bindparam("key")
 _IDS_BY_KEY = Query(
     union_all(
         select(events.c.execution_ids).where(_with_key),
         select(replays.c.execution_ids).join(events, events.c.id == replays.c.event_id).where(_with_key),
-    )
-)
-_ATTACHMENT = Query(
-    select(attachments.c.data).where(
-        attachments.c.execution_id == bindparam("id"), attachments.c.number == bindparam("number")
     )
 )
 LOG_LINES = Query(
@@ -57,21 +48,6 @@ LOG_LINES = Query(
     .order_by(log_lines.c.number)
     .limit(bindparam("limit"))
 )
-
-
-async def attachment(db: Connection, execution_id: str, number: int) -> bytes | None:
-    rows = await db.fetch(_ATTACHMENT, id=execution_id, number=number)
-    return rows[0][0] if rows else None
-
-
-async def output(db: Connection, execution_id: str, task: int) -> bytes | None:
-    rows = await db.fetch(_OUTPUT, id=execution_id, task=task)
-    return rows[0][0] if rows else None
-
-
-async def body(db: Connection, execution_id: str) -> bytes | None:
-    rows = await db.fetch(_BODY, id=execution_id)
-    return rows[0][0] if rows else None
 
 
 @dataclass(slots=True)

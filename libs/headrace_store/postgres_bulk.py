@@ -65,7 +65,7 @@ def statement_of(batch: Batch) -> tuple[bytes, list[Any]]:
     # Each CTE costs time even with no rows, so there is a statement for each set of tables.
     owned = [part for part in batch.owned if part[1]]
     arguments: list[Any] = [] if batch.catalog_revision is None else [batch.catalog_revision]
-    for write, rows in ((batch.guard, batch.rows), *owned):
+    for write, rows in ((batch.guard, batch.rows), *owned) if batch.guard else owned:
         arguments += [
             pack(values) for (_, pack), values in zip(_types(write), zip(*rows, strict=True), strict=True)
         ]
@@ -73,10 +73,10 @@ def statement_of(batch: Batch) -> tuple[bytes, list[Any]]:
 
 
 @cache
-def _sql(guard: InsertNew | Revise, *owned: Owned) -> bytes:
+def _sql(guard: InsertNew | Revise | None, *owned: Owned) -> bytes:
     numbers = count(1)
-    parts = [f"accepted AS ({_guard(guard, numbers)})"]
-    parts += [f"part{place} AS ({_owned(write, numbers)})" for place, write in enumerate(owned)]
+    parts = [f"accepted AS ({_guard(guard, numbers) if guard else 'SELECT NULL AS id WHERE false'})"]
+    parts += [f"part{place} AS ({_owned(write, numbers, bool(guard))})" for place, write in enumerate(owned)]
     return f"WITH {', '.join(parts)} SELECT id FROM accepted".encode()
 
 
@@ -103,10 +103,10 @@ def _guard(guard: InsertNew | Revise, numbers: Iterator[int]) -> str:
     )
 
 
-def _owned(write: Owned, numbers: Iterator[int]) -> str:
+def _owned(write: Owned, numbers: Iterator[int], guarded: bool) -> str:
     table, given = write.table.name, _given(write, numbers)
     # IS TRUE keeps this a hashed subplan. As a join it could become a loop within a loop.
-    owner_accepted = f"(given.{write.columns[0]} IN (SELECT id FROM accepted)) IS TRUE"
+    owner_accepted = f"(given.{write.columns[0]} IN (SELECT id FROM accepted)) IS TRUE" if guarded else "true"
     if isinstance(write, Delete):
         same = " AND ".join(f"{table}.{name} = given.{name}" for name in write.stored)
         return f"DELETE FROM {table} USING {given} WHERE {same} AND {owner_accepted}"

@@ -1,13 +1,19 @@
 """The names of queues.
 
-A deployment has one for each step, and one for starts. Queues take turns, so test runs and released
-backlogs get lanes of their own: then neither waits behind live work, nor makes it wait.
+A deployment has one for each step, and one for starts. Queues take turns, so test runs, released
+backlogs and the like get lanes of their own: then none waits behind other work, nor makes it wait.
 """
 
 TEST = "#test"
 RELEASED = "#released"
 # Tasks that have lost two workers.
 APART = "#apart"
+# Starts that ignore the switch.
+CHILD = "#child"
+# Starts that have passed their workflow's limits.
+ADMITTED = "#admitted"
+# Starts that wait at such a limit. No worker is served from it: it lets switching off find them.
+BLOCKED = "#blocked"
 
 
 def queue_of(deployment: str, step: str = "", lane: str = "") -> str:
@@ -22,4 +28,4 @@ def parts_of(queue: str) -> tuple[str, str]:
 
 def switched_queues(deployment: str) -> list[str]:
     """The queues that a deployment's switch applies to."""
-    return [queue_of(deployment), queue_of(deployment, lane=RELEASED)]
+    return [queue_of(deployment, lane=lane) for lane in ("", RELEASED, ADMITTED, BLOCKED)]

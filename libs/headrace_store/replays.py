@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from headrace.errors import NotFound
 from headrace.names import new_id
 from headrace_store.bulk import Batch, InsertNew
 from headrace_store.database import Connection, Query, Row, one_of
-from headrace_store.events import NewExecution, ids_of, starts
+from headrace_store.events import NewExecution, headers_of, ids_of, starts
 from headrace_store.routes import Routes
-from headrace_store.tables import replays
+from headrace_store.tables import events, replays
 
 _REPLAYS = InsertNew(replays, ("id", "event_id", "request", "execution_ids"), unique=("event_id", "request"))
 _OF_EVENTS = Query(
@@ -18,6 +18,7 @@ _OF_EVENTS = Query(
     .where(one_of(replays.c.event_id, "ids"))
     .order_by(replays.c.id)
 )
+_CONTENT = Query(select(events.c.body, events.c.headers).where(events.c.id == bindparam("id")))
 
 
 async def of_events(db: Connection, event_ids: list[str]) -> dict[str, dict[str, list[str]]]:
@@ -44,6 +45,10 @@ async def replay(
             id: routes.executions(source, type, now, None, test or is_test, only or _owner(type, key))
             for id, source, type, key, is_test in locked
         }
+        for id, source, *_ in locked:
+            if routes.is_keyed(source):
+                [(body, headers)] = await tx.fetch(_CONTENT, id=id)
+                routes.correlate(source, body, headers_of(headers), new[id])
         groups = [(new_id(), event_id, group) for event_id, group in new.items()]
         rows = [(id, event_id, request, ids_of(group)) for id, event_id, group in groups]
         if await tx.write(Batch(_REPLAYS, rows, starts(groups, now), routes.revision)):
@@ -52,6 +57,6 @@ async def replay(
 
 
 def _owner(type: str | None, key: bytes) -> str:
-    """A tick is for one deployment alone, which its key names: "tick DEPLOYMENT TIME"."""
+    """A tick or a child's input is for one deployment alone, which its key names: "TYPE DEPLOYMENT ..."."""
     words = key.decode().split(" ")
-    return words[1] if len(words) == 3 and type == words[0] == "tick" else ""
+    return words[1] if len(words) == 3 and type == words[0] and type in ("tick", "child") else ""

@@ -1,10 +1,11 @@
 """Which deployments each source feeds, and the first status of their executions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import msgspec
 
+from headrace.keys import digest, keys_in
 from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
 from headrace.v1.notices_pb2 import Notice
@@ -33,7 +34,12 @@ class Routes:
     def __init__(self) -> None:
         self.revision = -1
         self.sources: dict[str, sources.Source] = {}
+        self.by_name: dict[str, catalog.Deployment] = {}
+        self.steered_by: dict[str, dict[str, bool]] = {}
+        """For a source, the deployments that its events cancel (True) or pause (False)."""
         self._routes: dict[str, list[_Route]] = {}
+        self._keyed: set[str] = set()
+        """The sources whose bodies must be read for keys."""
 
     async def refresh(self, db: Connection) -> None:
         # Read first, so that the routes are never older than the revision that vouches for them.
@@ -41,12 +47,34 @@ class Routes:
         if revision == self.revision:
             return
         routes: dict[str, list[_Route]] = {}
-        for row in await catalog.all_deployments(db):
+        steered_by: dict[str, dict[str, bool]] = {}
+        rows = await catalog.all_deployments(db)
+        for row in rows:
             types = row.events and msgspec.json.decode(row.events)
             routes.setdefault(row.source, []).append(
                 _Route(row.name, row.switched_on, row.start_timeout, types or None)
             )
+            for source, cancels in msgspec.json.decode(row.steered_by or b"{}").items():
+                steered_by.setdefault(source, {})[row.name] = cancels
         self.sources, self._routes, self.revision = await sources.by_name(db), routes, revision
+        self.by_name, self.steered_by = {row.name: row for row in rows}, steered_by
+        self._keyed = {row.source for row in rows if row.key_path}
+        self._keyed |= {name for name, source in self.sources.items() if source.correlate}
+
+    def is_keyed(self, source: str) -> bool:
+        return source in self._keyed
+
+    def correlate(
+        self, source: str, body: bytes, headers: Mapping[str, str], new: Sequence[NewExecution]
+    ) -> str:
+        """Give executions the keys that events steer them by. Returns the event's own correlation key."""
+        if source not in self._keyed:
+            return ""
+        own, paths = self.sources[source].correlate, [self.by_name[one.deployment].key_path for one in new]
+        keys = keys_in(body, headers, filter(None, [own, *paths]))
+        for one, path in zip(new, paths, strict=True):
+            one.correlation = digest(one.deployment, keys[path]) if path and keys[path] else None
+        return keys[own] if own else ""
 
     def deployments(self, source: str) -> list[str]:
         return [route.deployment for route in self._routes.get(source, ())]
@@ -59,11 +87,12 @@ class Routes:
         at: int | None = None,
         test: bool = False,
         only: str = "",
+        priority: int = 0,
     ) -> list[NewExecution]:
         """One for each deployment that takes this type of event, or for the one named, whatever it takes."""
         start_at = at if at is not None and at > now else None
         return [
-            _first(route, now, start_at, test)
+            _first(route, now, start_at, test, priority)
             for route in self._routes.get(source, ())
             if (route.deployment == only if only else route.takes(type))
         ]
@@ -76,17 +105,17 @@ class Routes:
         return f"nothing ran: {its_type}, and the workflows take {taken:.500}"
 
 
-def _first(route: _Route, now: int, start_at: int | None, test: bool) -> NewExecution:
+def _first(route: _Route, now: int, start_at: int | None, test: bool, priority: int) -> NewExecution:
     """The first status is all that is decided outside the state machine."""
     id, deployment = new_id(), route.deployment
     if test:
         # A timer may be early. When it fires, the scheduler sets it by its own setting.
         queue = queues.queue_of(deployment, lane=queues.TEST)
-        return NewExecution(id, deployment, ExecutionStatus.DRAFT, None, queue, now)
+        return NewExecution(id, deployment, ExecutionStatus.DRAFT, None, queue, now, priority)
     if not route.switched_on:
-        return NewExecution(id, deployment, ExecutionStatus.HELD, start_at, None, None)
+        return NewExecution(id, deployment, ExecutionStatus.HELD, start_at, None, None, priority)
     if start_at is not None:
-        return NewExecution(id, deployment, ExecutionStatus.SCHEDULED, start_at, None, start_at)
+        return NewExecution(id, deployment, ExecutionStatus.SCHEDULED, start_at, None, start_at, priority)
     return NewExecution(
         id,
         deployment,
@@ -94,15 +123,18 @@ def _first(route: _Route, now: int, start_at: int | None, test: bool) -> NewExec
         None,
         queues.queue_of(deployment),
         route.start_timeout and now + route.start_timeout,
+        priority,
     )
 
 
-def notice_of(stored: Iterable[NewExecution]) -> Notice | None:
-    """What tells the schedulers of new jobs and timers, if there are any."""
+def notice_of(stored: Iterable[NewExecution], arrivals: bool = False) -> Notice | None:
+    """What tells the schedulers of new jobs, timers and correlated events, if there are any."""
     ready, timers = set(), []
     for execution in stored:
         if execution.queue is not None:
             ready.add(execution.queue)
         if execution.timer_at is not None:
             timers.append(execution.timer_at)
-    return Notice(ready_queues=ready, timer_at=min(timers, default=None)) if ready or timers else None
+    if not (ready or timers or arrivals):
+        return None
+    return Notice(ready_queues=ready, timer_at=min(timers, default=None), arrivals=arrivals)

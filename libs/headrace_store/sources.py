@@ -24,6 +24,7 @@ class Source(msgspec.Struct, frozen=True):
     secrets: bytes | None = None
     retention: int | None = None
     public: bool = False
+    correlate: str | None = None
 
     def __repr__(self) -> str:
         return f"Source({self.name!r})"
@@ -56,11 +57,13 @@ def with_settings(source: Source, settings: SourceSettings) -> Source:
         provider=(settings.provider if settings.HasField("provider") else source.provider) or None,
         secret_env=(settings.secret_env if settings.HasField("secret_env") else source.secret_env) or None,
         retention=retention,
+        correlate=(settings.correlate if settings.HasField("correlate") else source.correlate) or None,
     )
     return msgspec.structs.replace(
         source,
         provider=checked.provider,
         secret_env=checked.secret_env,
+        correlate=checked.correlate,
         retention=None if retention is None else microseconds(retention),
         public=settings.public if settings.HasField("public") else source.public,
     )

@@ -74,11 +74,12 @@ class _Connection(Connection):
         guard, execute = batch.guard, self._sqlite.execute
         if isinstance(guard, InsertNew) and execute(_REVISION).fetchall() != [(batch.catalog_revision,)]:
             return set()
-        sql = _sql(guard)
-        accepted = {row[0] for row in batch.rows if execute(sql, row).rowcount}
+        accepted = {row[0] for row in batch.rows if guard and execute(_sql(guard), row).rowcount}
         for write, rows in batch.owned:
             if rows:
-                self._sqlite.executemany(_sql(write), [row for row in rows if row[0] in accepted])
+                self._sqlite.executemany(
+                    _sql(write), [row for row in rows if row[0] in accepted] if guard else rows
+                )
         return accepted
 
 

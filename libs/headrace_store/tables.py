@@ -21,6 +21,11 @@ metadata = MetaData()
 # Byte order is the same on both engines, and much cheaper to compare than a locale's.
 Word = Text().with_variant(Text(collation="C"), "postgresql")
 
+
+def _partial(name: str, where: str, *columns: str) -> Index:
+    return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
+
+
 # One row. Its revision rises with each change to sources, deployments or workflows.
 catalog = Table(
     "catalog",
@@ -39,6 +44,7 @@ sources = Table(
     Column("secrets", LargeBinary),  # JSON
     Column("retention", BigInteger),
     Column("public", Boolean, nullable=False),
+    Column("correlate", Word),
 )
 
 refusals = Table(
@@ -64,6 +70,8 @@ deployments = Table(
     Column("cron", Word),
     Column("timezone", Word),
     Column("next_tick_at", BigInteger),
+    Column("key_path", Word),
+    Column("steered_by", LargeBinary),  # JSON: for each source, true if it cancels and false if it pauses
     Index("deployments_by_tick", "next_tick_at"),
 )
 
@@ -98,12 +106,14 @@ events = Table(
     Column("note", Word),  # why nothing ran
     Column("due_from", BigInteger, nullable=False),  # retention looks at it one period after this
     Column("expired_at", BigInteger),  # set once only its key and receipt are kept
+    Column("correlation", Word),  # a digest of source and correlation key, then its position in time
     Column("execution_ids", Word, nullable=False),  # separated by spaces
     Column("headers", LargeBinary, nullable=False),  # JSON
     Column("body", LargeBinary, nullable=False),
     Index("events_by_key", "key", "source", unique=True),
     Index("events_by_source", "source", "id"),
     Index("events_by_due", "source", "due_from"),
+    _partial("events_by_correlation", "correlation IS NOT NULL", "correlation"),
 )
 
 # `state` is the truth; the columns between `status` and `ended_at` repeat parts of it for queries.
@@ -117,6 +127,11 @@ executions = Table(
     Column("first_status", Word, nullable=False),  # DRAFT marks a test run for life
     Column("start_at", BigInteger),
     Column("first_timer_at", BigInteger),
+    Column("priority", BigInteger),
+    Column("correlation", Word),  # a digest of deployment and key, for cancel_on and pause_on
+    Column("parent_id", Word),  # of a child
+    Column("cleans_up", Word),  # the execution whose undo and on_failure steps it runs
+    Column("root_id", Word),  # for both: the delivered execution that it stems from
     Column("revision", BigInteger, nullable=False),
     Column("status", Word, nullable=False),
     Column("reason", Word),
@@ -130,15 +145,15 @@ executions = Table(
         "(status IN ('SUCCEEDED', 'FAILED', 'CANCELLED')) = (ended_at IS NOT NULL)", name="terminal_has_ended"
     ),
     Index("executions_by_status", "deployment", "status", "id"),
-    Index(
-        "executions_by_end",
-        "ended_at",
-        postgresql_where=text("ended_at IS NOT NULL"),
-        sqlite_where=text("ended_at IS NOT NULL"),
-    ),
+    _partial("executions_by_end", "ended_at IS NOT NULL AND root_id IS NULL", "ended_at"),
+    _partial("executions_by_correlation", "correlation IS NOT NULL AND ended_at IS NULL", "correlation"),
+    _partial("executions_by_parent", "parent_id IS NOT NULL", "parent_id", "id"),
+    _partial("executions_by_origin", "cleans_up IS NOT NULL", "cleans_up"),
+    _partial("executions_by_root", "root_id IS NOT NULL", "root_id", "ended_at"),
 )
 
 # Terminal tasks, written once. Open ones are in their execution's state.
+# A row of attempt 0 never ran: it holds a step's outputs from a whole for_each, and their errors as JSON.
 tasks = Table(
     "tasks",
     metadata,
@@ -152,6 +167,7 @@ tasks = Table(
     Column("scheduled_at", BigInteger, nullable=False),
     Column("started_at", BigInteger),
     Column("ended_at", BigInteger, nullable=False),
+    Column("detail", LargeBinary),  # its item, iteration and child, if it has any
     Column("error", LargeBinary),
     Column("output", LargeBinary),
 )
@@ -173,7 +189,7 @@ jobs = Table(
     "jobs",
     metadata,
     Column("queue", Word, primary_key=True),
-    Column("queued_at", BigInteger, primary_key=True),
+    Column("rank", BigInteger, primary_key=True),
     Column("execution_id", Word, primary_key=True),
     Column("task", BigInteger, primary_key=True),
 )
@@ -250,4 +266,79 @@ operations = Table(
     Column("definition", LargeBinary, nullable=False),  # headrace.v1.StartOperationRequest
     Index("operations_by_request", "request", unique=True),
     Index("operations_by_due", "due_at"),
+)
+
+# What each item of an open for_each gave at each step.
+parts = Table(
+    "parts",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("loop", BigInteger, primary_key=True),
+    Column("step", Word, primary_key=True),
+    Column("item", BigInteger, primary_key=True),
+    Column("task", BigInteger, nullable=False),
+)
+
+# The finished steps that have an undo step, in the order that they finished.
+undoables = Table(
+    "undoables",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# What executions have yet to be told.
+signals = Table(
+    "signals",
+    metadata,
+    Column("execution_id", Word, primary_key=True),
+    Column("id", Word, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Executions with a step that waits for an event. The topic is a digest of source and correlation key.
+listeners = Table(
+    "listeners",
+    metadata,
+    Column("topic", Word, primary_key=True),
+    Column("execution_id", Word, primary_key=True),
+)
+
+# Events with a correlation key that have yet to be matched with executions.
+arrivals = Table(
+    "arrivals",
+    metadata,
+    Column("position", Word, primary_key=True),
+    Column("source", Word, nullable=False),
+    Column("key", Word, nullable=False),
+    Column("is_test", Boolean, nullable=False),
+)
+
+# One for each limit and key that is in use.
+gates = Table(
+    "gates",
+    metadata,
+    Column("name", Word, primary_key=True),
+    Column("taken", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),
+)
+
+# Tickets that wait. An id starts with its gate, and sorts in the order of admission.
+line = Table(
+    "line",
+    metadata,
+    Column("id", Word, primary_key=True),
+)
+
+# When a gate needs a look: a ticket has joined its line, or one is given up then.
+stirs = Table(
+    "stirs",
+    metadata,
+    Column("due_at", BigInteger, primary_key=True),
+    Column("id", Word, primary_key=True),
+    Column("deployment", Word, nullable=False),
+    Column("gate", Word, nullable=False),
+    Column("size", BigInteger),  # the limit, as the one that joined knows it
+    Column("leaving", Word),
 )

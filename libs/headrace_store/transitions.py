@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
-from headrace_store import events
+from headrace_store import events, gates, inputs, signalling
 from headrace_store.bulk import Batch, Delete, Insert, Revise, Upsert
 from headrace_store.database import Connection, Query, Row, one_of
 from headrace_store.tables import (
@@ -14,14 +14,14 @@ from headrace_store.tables import (
     executions,
     history,
     jobs,
+    listeners,
     log_lines,
+    parts,
     tasks,
     timers,
+    undoables,
 )
 from headrace_store.tables import events as events_table
-
-INLINE_BODY = 128 * 1024
-INLINE_OUTPUT = 8 * 1024
 
 _e = executions.c
 
@@ -40,6 +40,7 @@ STATE_COLUMNS = (
         _e.created_at,
         _e.start_at,
         _e.first_timer_at,
+        _e.priority,
         _e.state,
     ),
     _switched_on(_e.deployment),
@@ -49,7 +50,7 @@ STATE_WIDTH = len(STATE_COLUMNS)
 
 def with_state(row: Row, revision: int, state: bytes | None) -> Row:
     """The row as it was at an earlier revision."""
-    return (*row[:2], revision, *row[3:7], state, *row[8:])
+    return (*row[:2], revision, *row[3:8], state, *row[9:])
 
 
 def _claiming(rows: Select[*tuple[Any, ...]]) -> Query:
@@ -63,6 +64,8 @@ LOAD = Query(_LOAD)
 # This waits, but in id order and before any other row is locked, so it cannot deadlock.
 LOAD_AND_LOCK = Query(_LOAD.order_by(_e.id).with_for_update(of=executions))
 
+LOCK_IF_FREE = Query(_LOAD.with_for_update(of=executions, skip_locked=True))
+
 WITHOUT_EVENT = Query(
     select(_e.id).where(
         one_of(_e.id, "ids"),
@@ -74,13 +77,13 @@ WITHOUT_EVENT = Query(
 )
 
 _OLDEST_JOBS = (
-    select(*STATE_COLUMNS, jobs.c.queued_at, jobs.c.task)
+    select(*STATE_COLUMNS, jobs.c.rank, jobs.c.task)
     .select_from(jobs.join(executions, _e.id == jobs.c.execution_id))
     .where(jobs.c.queue == bindparam("queue"))
-    .order_by(jobs.c.queued_at, jobs.c.execution_id)
+    .order_by(jobs.c.rank, jobs.c.execution_id)
 )
 CLAIM_OLDEST_JOBS = _claiming(
-    _OLDEST_JOBS.add_columns(*events.columns(INLINE_BODY)).join(
+    _OLDEST_JOBS.add_columns(*events.columns(inputs.INLINE_BODY)).join(
         events_table, events_table.c.id == _e.event_id
     )
 )
@@ -102,27 +105,6 @@ NEXT_TIMER = Query(select(func.min(timers.c.due_at)).where(~one_of(timers.c.exec
 
 LEASED_TO_WORKER = Query(select(timers.c.execution_id).where(timers.c.worker == bindparam("worker")))
 
-_size = func.length(tasks.c.output)
-OUTPUTS = Query(
-    select(
-        tasks.c.execution_id,
-        tasks.c.number,
-        tasks.c.step,
-        _size,
-        case((_size <= INLINE_OUTPUT, tasks.c.output)),
-        tasks.c.error,
-    )
-    .where(one_of(tasks.c.execution_id, "ids"), tasks.c.output.is_not(None))
-    .order_by(tasks.c.execution_id, tasks.c.number)
-)
-
-
-_a, _attached = attachments.c, func.length(attachments.c.data)
-ATTACHMENTS = Query(
-    select(_a.execution_id, _a.number, _attached, case((_attached <= INLINE_BODY, _a.data)), _a.about).where(
-        one_of(_a.execution_id, "ids")
-    )
-)
 ANSWERS = Query(
     select(answers).where(one_of(answers.c.execution_id, "ids"), one_of(answers.c.request, "requests"))
 )
@@ -153,16 +135,20 @@ _REVISE = Revise(
         "state",
     ),
 )
-_ADD_TASKS = Insert(tasks, tuple(tasks.c.keys()))
+ADD_TASKS = Insert(tasks, tuple(tasks.c.keys()))
 _ADD_HISTORY = Insert(history, tuple(history.c.keys()))
-_JOB = ("execution_id", "queue", "queued_at", "task")
-_ADD_JOBS, _DROP_JOBS = Insert(jobs, _JOB), Delete(jobs, _JOB)
-_SET_TIMERS = Upsert(timers, ("execution_id", "worker", "due_at"))
+_JOB = ("execution_id", "queue", "rank", "task")
+ADD_JOBS, _DROP_JOBS = Insert(jobs, _JOB), Delete(jobs, _JOB)
+SET_TIMERS = Upsert(timers, ("execution_id", "worker", "due_at"))
 _DROP_TIMERS = Delete(timers, ("execution_id", "worker"))
 _ADD_ATTACHMENTS = Insert(attachments, tuple(attachments.c.keys()))
 _DROP_ATTACHMENTS = Delete(attachments, ("execution_id", "number"))
 _ADD_LOG_LINES = Insert(log_lines, tuple(log_lines.c.keys()))
 _ADD_ANSWERS = Insert(answers, tuple(answers.c.keys()))
+_ADD_PARTS = Insert(parts, tuple(parts.c.keys()))
+_ADD_UNDOABLES = Insert(undoables, tuple(undoables.c.keys()))
+_LISTENER = ("execution_id", "topic")
+_ADD_LISTENERS, _DROP_LISTENERS = Insert(listeners, _LISTENER), Delete(listeners, _LISTENER)
 
 
 class Changes:
@@ -180,21 +166,37 @@ class Changes:
         self.dropped_attachments: list[Row] = []
         self.log_lines: list[Row] = []
         self.answers: list[Row] = []
+        self.parts: list[Row] = []
+        self.undoables: list[Row] = []
+        self.added_listeners: list[Row] = []
+        self.dropped_listeners: list[Row] = []
+        self.signals: list[Row] = []
+        self.heard_signals: list[Row] = []
+        self.line: list[Row] = []
+        self.stirs: list[Row] = []
 
     async def write_if_unchanged(self, db: Connection) -> set[str]:
         """Returns the executions that were written. Nothing at all is written for the others."""
         if not self.executions:
             return set()
         owned = [
-            (_ADD_TASKS, self.tasks),
+            (ADD_TASKS, self.tasks),
             (_ADD_HISTORY, self.history),
             (_DROP_JOBS, self.dropped_jobs),
-            (_ADD_JOBS, self.added_jobs),
+            (ADD_JOBS, self.added_jobs),
             (_DROP_TIMERS, self.dropped_timers),
-            (_SET_TIMERS, self.set_timers),
+            (SET_TIMERS, self.set_timers),
             (_ADD_ATTACHMENTS, self.added_attachments),
             (_DROP_ATTACHMENTS, self.dropped_attachments),
             (_ADD_LOG_LINES, self.log_lines),
             (_ADD_ANSWERS, self.answers),
+            (_ADD_PARTS, self.parts),
+            (_ADD_UNDOABLES, self.undoables),
+            (_ADD_LISTENERS, self.added_listeners),
+            (_DROP_LISTENERS, self.dropped_listeners),
+            (signalling.SEND, self.signals),
+            (signalling.DROP, self.heard_signals),
+            (gates.JOIN_LINE, self.line),
+            (gates.STIR, self.stirs),
         ]
         return await db.write(Batch(_REVISE, self.executions, owned))

@@ -126,14 +126,20 @@ class Committer:
                 if fresh:
                     self._answer(batch, id, event)
                 continue
-            event.executions = routes.executions(event.source, event.type, now, delivery.at, delivery.test)
+            event.executions = routes.executions(
+                event.source, event.type, now, delivery.at, delivery.test, priority=delivery.priority
+            )
+            event.correlation_key = routes.correlate(
+                event.source, event.body, event.headers, event.executions
+            )
             if not event.executions:
                 event.note = routes.why_none(event.source, event.type)
             new.append(event)
         return new
 
     def _answer_stored(self, batch: _Batch, stored: list[events.NewEvent]) -> None:
-        if notice := notice_of([execution for event in stored for execution in event.executions]):
+        new = [execution for event in stored for execution in event.executions]
+        if notice := notice_of(new, arrivals=any(event.correlation_key for event in stored)):
             self._bus.publish(bus.WORK, notice)
         for event in stored:
             ids = [execution.id for execution in event.executions]

@@ -6,6 +6,7 @@ from headrace import wire
 from headrace.bodies import Meter
 from headrace.errors import HeadraceError, InvalidArgument
 from headrace.names import new_id
+from headrace.priorities import check_priority
 from headrace.v1 import intake_pb2 as pb
 from headrace.v1 import intake_pb2_grpc
 from headrace_intake.admission import Admission, check_key, kept_headers
@@ -31,6 +32,8 @@ class IntakeApi(intake_pb2_grpc.IntakeServiceServicer):
                 new_id(), request.source, check_key(request.key), headers, body, len(body) + overhead, reply
             )
             delivery.type, delivery.test = request.type, request.test
+            if request.priority:
+                delivery.priority = check_priority(request.priority)
             if request.HasField("at"):
                 delivery.at = _start_of(request)
             self._committer.submit(delivery)

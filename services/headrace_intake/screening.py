@@ -35,6 +35,7 @@ class Delivery(msgspec.Struct, gc=False):
     type: str = ""
     at: int | None = None
     test: bool = False
+    priority: int = 0
 
 
 class Challenge(msgspec.Struct):

@@ -82,6 +82,7 @@ class SourceApi(sources_pb2_grpc.SourceServiceServicer):
                 secret_env=source.secret_env,
                 retention=retention,
                 public=bool(source.public),
+                correlate=source.correlate,
             ),
             secret_count=len(secrets_of(source)),
             deployments=self._routes.deployments(name),

@@ -18,6 +18,7 @@ _TAKEN_BY = {
     "note": (Action.CANCEL, Action.FAIL, Action.PAUSE, Action.DISCARD),
     "step": (Action.RESUME, Action.SKIP, Action.RESTART),
     "data": (Action.RESUME, Action.SKIP),
+    "item": (Action.RESUME, Action.SKIP),
     "expires_in": (Action.PAUSE,),
 }
 
@@ -37,7 +38,15 @@ def act_of(given: actions_pb2.Action, actor: str, now: int) -> Act:
     expires_in = length_of(given.expires_in, "expires_in") if given.HasField("expires_in") else None
     if expires_in == 0:
         raise InvalidArgument("expires_in is zero, which leaves no time; give more, or leave it out")
-    return Act(action, actor_of(actor), recordable(given.note), given.step or None, payload, expires_in)
+    return Act(
+        action,
+        actor_of(actor),
+        recordable(given.note),
+        given.step or None,
+        payload,
+        expires_in,
+        tuple(given.item) or None,
+    )
 
 
 def resumption(body: bytes, headers: Mapping[str, str], now: int) -> Payload:

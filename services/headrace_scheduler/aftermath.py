@@ -8,7 +8,6 @@ from headrace.v1.notices_pb2 import Notice
 from headrace_lifecycle.effects import Alert
 from headrace_runtime import bus, metrics, rpc
 from headrace_runtime.logs import log
-from headrace_scheduler import handouts
 from headrace_scheduler.agenda import CONTENDED, Agenda
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
@@ -60,6 +59,14 @@ class Aftermath:
         for order in commit.orders:
             if order.execution_id not in commit.entries and agenda.aside.keep_back([order]) and order.stream:
                 order.stream.disown(order.execution_id, order.report)
+        changes, births = commit.changes, commit.births
+        if births is not None:
+            queues |= births.queues
+            agenda.ring_by(min(births.timers, default=None))
+        if changes.signals or (births and births.signalled):
+            agenda.signal_by(commit.now)
+        elif changes.stirs:
+            agenda.signal_by(min(due_at for _, due_at, *_ in changes.stirs))
         agenda.revoke(revoked)
         agenda.look_for_work(queues)
         agenda.ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
@@ -80,8 +87,8 @@ class Aftermath:
                 self._agenda.hand_back(handout.token)
             elif handout.token in handout.stream.held:
                 try:
-                    handout.stream.send(handouts.message_of(record, handout, commit, self._public_url))
-                except ValueError:
+                    handout.stream.send(commit.supplies.message_of(entry, handout, self._public_url))
+                except (ValueError, LookupError):
                     # Its lease runs out, so the task fails in the ordinary way.
                     log.exception("a task's inputs could not be read", execution_id=record.id)
                     del handout.stream.held[handout.token]

@@ -1,7 +1,7 @@
 """What this replica has to do next: orders to commit, queues to claim from, and timers to fire."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from weakref import WeakValueDictionary
 
 from headrace.errors import Unavailable
@@ -28,6 +28,8 @@ class Agenda:
         self.aside = Aside(self.take_back)
         self.alarm = Alarm()
         self.to_obey, self.to_claim = asyncio.Event(), asyncio.Event()
+        self.signal_by: Callable[[int], None]
+        """Wakes the loop for signals and limits, which sets this."""
 
     @property
     def empty(self) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 
 from headrace.errors import NotFound
-from headrace_lifecycle.tree import Workflow
+from headrace_lifecycle.tree import Bounds, Workflow
 from headrace_scheduler.definitions import tree_of
 from headrace_store import catalog
 from headrace_store.database import Connection, Database
@@ -17,8 +17,8 @@ def no_such_deployment(name: str) -> NotFound:
 
 
 class Catalog:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, bounds: Bounds) -> None:
+        self._db, self.bounds = db, bounds
         self._refreshing = asyncio.Lock()
         self._revision = -1
         self._registered_at: dict[tuple[str, str], int] = {}
@@ -39,7 +39,7 @@ class Catalog:
             [(version,)] = await db.fetch(catalog.NEWEST_VERSION, deployment=deployment)
         if (deployment, version) not in self.trees:
             self.trees[deployment, version] = tree_of(
-                deployment, await self.definition(db, deployment, version)
+                deployment, await self.definition(db, deployment, version), self.bounds
             )
         return self.trees[deployment, version]
 
@@ -47,7 +47,10 @@ class Catalog:
         """Whether a live worker offers this step, or with none the deployment."""
         versions = {offers[deployment] for offers in self._offers.values() if deployment in offers}
         return any(
-            [step is None or step in (await self.tree(db, deployment, version)).steps for version in versions]
+            [
+                step is None or step in (await self.tree(db, deployment, version)).offered
+                for version in versions
+            ]
         )
 
     async def definition(self, db: Connection, deployment: str, version: str) -> bytes:

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+from itertools import chain, islice, repeat, zip_longest
 from operator import methodcaller
 
-from headrace_lifecycle.claims import Start, Take
+from headrace.keys import keys_in
+from headrace_lifecycle.claims import LearnKeys, Start, Take
 from headrace_lifecycle.standing import START
 from headrace_lifecycle.ticks import Hold, Tick
 from headrace_runtime.service import wait_until
@@ -13,10 +15,11 @@ from headrace_scheduler.agenda import CONTENDED, Agenda
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
 from headrace_scheduler.records import Reader
+from headrace_scheduler.standing_rows import tasks_in
 from headrace_scheduler.streams import WorkerStream
-from headrace_store import transitions
+from headrace_store import catalog, events, inputs, transitions
 from headrace_store.database import Connection, Database, Query, Row
-from headrace_store.queues import APART, parts_of
+from headrace_store.queues import ADMITTED, APART, TEST, parts_of
 from headrace_store.transitions import STATE_WIDTH
 
 _TIMERS_PER_COMMIT = 250
@@ -68,6 +71,8 @@ class Claiming:
         for row in rows:
             if entry := commit.entries.get(row[0]):
                 entry.fired.append(row[STATE_WIDTH])
+                if entry.record.workflow.start_timeout:
+                    await _learn_keys(db, commit, entry)
                 commit.apply(
                     entry, tick if entry.state.version else Tick(tick.listening_since, os.urandom(16))
                 )
@@ -82,18 +87,55 @@ class Claiming:
     async def _claim_jobs(self, db: Connection, commit: Commit) -> None:
         room = _CLAIMS_PER_COMMIT
         for queue, streams, share in self._dispatch.turns():
-            rows = await self._oldest(db, commit, transitions.CLAIM_OLDEST_JOBS, queue, min(share, room))
-            starting = parts_of(queue)[1] == START
-            for row in rows:
-                stream = streams[0] if len(streams) == 1 else max(streams, key=methodcaller("room", queue))
-                if stream.room(queue) <= 0:
-                    # The worker left or began to drain during the claim.
-                    self._dispatch.mark_ready([queue])
-                elif entry := commit.entries.get(row[0]):
-                    _give(commit, entry, stream, queue, starting, row)
-            room -= len(rows)
-            if not room:
+            deployment, step = parts_of(queue)
+            offered = streams[0].offers[deployment]
+            if step == START and offered.limits and not queue.endswith((ADMITTED, TEST)):
+                # These only line up, so they need no slots. One replica at a time keeps them in order.
+                if not await db.fetch(
+                    catalog.LOCK_VERSION_IF_FREE, deployment=deployment, version=offered.version
+                ):
+                    asyncio.get_running_loop().call_later(
+                        CONTENDED / 1e6, self._agenda.look_for_work, [queue]
+                    )
+                    continue
+                share = room
+            share = min(share, room)
+            rows = await self._oldest(db, commit, transitions.CLAIM_OLDEST_JOBS, queue, share)
+            claimed = [(entry, row) for row in rows if (entry := commit.entries.get(row[0]))]
+            for entry, row in claimed:
+                entry.event = row[STATE_WIDTH + 2 :]
+                if step == START and entry.record.workflow.key_paths:
+                    await _learn_keys(db, commit, entry)
+                if self._give(commit, entry, streams, queue, row[STATE_WIDTH + 1]):
+                    entry.taken.append((row[0], queue, *row[STATE_WIDTH : STATE_WIDTH + 2]))
+            room -= len(rows) + self._give_more(
+                commit, [entry for entry, _ in claimed], streams, queue, share - len(rows)
+            )
+            if room <= 0:
                 return
+
+    def _give_more(
+        self, commit: Commit, entries: list[Entry], streams: list[WorkerStream], queue: str, most: int
+    ) -> int:
+        """A job stands for all the tasks that an execution has in the queue. Share out the slots that are left."""
+        wide = [entry for entry in entries if len(entry.state.tasks) > 1] if most else []
+        each = [zip(repeat(entry), tasks_in(queue, entry.record.deployment, entry.state)) for entry in wide]
+        in_turn = filter(None, chain.from_iterable(zip_longest(*each)))
+        return sum(self._give(commit, entry, streams, queue, task) for entry, task in islice(in_turn, most))
+
+    def _give(self, commit: Commit, entry: Entry, streams: list[WorkerStream], queue: str, task: int) -> bool:
+        stream = streams[0] if len(streams) == 1 else max(streams, key=methodcaller("room", queue))
+        if stream.room(queue) <= 0:
+            # The worker left or began to drain during the claim.
+            self._dispatch.mark_ready([queue])
+            return False
+        record = entry.record
+        taker = stream.taker(record.id, record.deployment)
+        record.slot_since = commit.now
+        if queue.endswith(APART):
+            stream.apart = taker.token
+        commit.apply(entry, Take(task, taker) if task else Start(taker, os.urandom(16)), stream)
+        return True
 
     async def _oldest(
         self, db: Connection, commit: Commit, claim: Query, queue: str, limit: int
@@ -109,13 +151,12 @@ class Claiming:
         return rows
 
 
-def _give(commit: Commit, entry: Entry, stream: WorkerStream, queue: str, starting: bool, row: Row) -> None:
-    record = entry.record
-    queued_at, task = row[STATE_WIDTH : STATE_WIDTH + 2]
-    taker = stream.taker(record.id, record.deployment)
-    record.slot_since = commit.now
-    if queue.endswith(APART):
-        stream.apart = taker.token
-    entry.taken.append((record.id, queue, queued_at, task))
-    command = Start(taker, os.urandom(16)) if starting else Take(task, taker)
-    commit.apply(entry, command, stream, event=row[STATE_WIDTH + 2 :])
+async def _learn_keys(db: Connection, commit: Commit, entry: Entry) -> None:
+    paths = entry.record.workflow.key_paths
+    if paths <= entry.state.keys.keys():
+        return
+    if entry.event is not None and entry.event[-1] is not None:
+        body, headers = entry.event[-1], events.headers_of(entry.event[-3])
+    else:
+        body, headers = await inputs.content(db, entry.record.id) or (b"", {})
+    commit.apply(entry, LearnKeys(keys_in(body, headers, paths)))

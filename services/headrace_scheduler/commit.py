@@ -1,16 +1,20 @@
 """One commit of the scheduler: executions are read, put through the state machine, and written together."""
 
 from collections.abc import Container, Sequence
-from typing import Any
 
 from headrace_lifecycle import Command
+from headrace_lifecycle.effects import Born, Gathered
+from headrace_lifecycle.scopes import inputs_of
 from headrace_runtime.logs import log
+from headrace_scheduler.births import Births
 from headrace_scheduler.entries import Entry, Handout
+from headrace_scheduler.gathering import gather
+from headrace_scheduler.handouts import Supplies
 from headrace_scheduler.orders import Order
 from headrace_scheduler.records import Reader
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import transitions
-from headrace_store.database import Connection, Row
+from headrace_store.database import Connection, Database, Row
 
 
 class Commit:
@@ -23,9 +27,8 @@ class Commit:
         """The queues claimed from."""
         self.changes = transitions.Changes()
         self.written: Container[str] = ()
-        self.outputs: dict[str, list[Row]] = {}
-        """Earlier outputs of the executions whose tasks came from a queue."""
-        self.attachments: dict[tuple[str, int], Row] = {}
+        self.supplies = Supplies()
+        self.births: Births | None = None
 
     async def admit(self, db: Connection, rows: list[Row]) -> None:
         """Make entries of rows that start with the store's STATE_COLUMNS."""
@@ -47,43 +50,59 @@ class Commit:
                 self.entries[id].record.input_expired = True
 
     def apply(
-        self,
-        entry: Entry,
-        command: Command,
-        stream: WorkerStream | None = None,
-        event: Sequence[Any] | None = None,
-        follows: str | None = None,
+        self, entry: Entry, command: Command, stream: WorkerStream | None = None, report: str | None = None
     ) -> None:
-        """Apply a worker's or a timer's command, which is never refused."""
+        """Apply a command that is never refused, as an operator's can be. `report` is the token that it reports on."""
         try:
-            task = entry.apply(command, self.now).claimed
+            decision = entry.apply(command, self.now)
+            if (task := decision.claimed) is None:
+                return
+            needs_inputs = task.at or not decision.follows
+            inputs = inputs_of(decision.workflow, decision.state, task) if needs_inputs else None
         except Exception:
             self.fault(entry.record.id)
             return
-        if task is not None:
-            assert stream is not None and task.claim is not None
-            stream.held[task.claim.token] = entry.record
-            entry.handouts.append(Handout(stream, task.claim.token, task, event, follows))
+        assert stream is not None and task.claim is not None
+        stream.held[task.claim.token] = entry.record
+        entry.handouts.append(
+            Handout(stream, task.claim.token, task, report if decision.follows else None, inputs)
+        )
 
     def fault(self, execution_id: str) -> None:
         log.exception("an execution could not be decided, and is set aside", execution_id=execution_id)
         self.faulty.add(execution_id)
 
     async def write(self, db: Connection) -> None:
-        continuing, attached = [], []
-        for id, entry in self.entries.items():
-            if id not in self.faulty and entry.changed:
-                entry.add_rows(self.changes)
-                if entry.taken and entry.handouts and entry.state.task_count > 1:
-                    continuing.append(id)
-                if entry.taken and any(out.task.resumed or out.task.rerun_state for out in entry.handouts):
-                    attached.append(id)
+        changed = [entry for id, entry in self.entries.items() if id not in self.faulty and entry.changed]
+        sequels: list[tuple[Entry, Gathered | Born]] = []
+        for entry in changed:
+            entry.add_rows(self.changes)
+            if entry.effects:
+                sequels += [
+                    (entry, effect) for effect in entry.effects if isinstance(effect, Gathered | Born)
+                ]
+        if sequels and isinstance(db, Database):
+            async with db.transaction() as tx:
+                await self._write(tx, sequels)
+        else:
+            await self._write(db, sequels)
+        giving = [entry for entry in changed if entry.handouts and entry.record.id in self.written]
+        await self.supplies.read(db, giving, self._reader.lists)
+
+    async def _write(self, db: Connection, sequels: list[tuple[Entry, Gathered | Born]]) -> None:
+        """Sequels are effects that must read what the batch wrote."""
         self.written = await self.changes.write_if_unchanged(db)
-        if continuing:
-            for row in await db.fetch(transitions.OUTPUTS, ids=continuing):
-                self.outputs.setdefault(row[0], []).append(row)
-        if attached:
-            self.attachments = {row[:2]: row for row in await db.fetch(transitions.ATTACHMENTS, ids=attached)}
+        born = []
+        for entry, effect in sequels:
+            if entry.record.id not in self.written:
+                continue
+            if isinstance(effect, Gathered):
+                await gather(db, entry.record.id, effect)
+            else:
+                born.append((entry.record, effect))
+        if born:
+            self.births = Births(self._reader.routes, self._reader.lists)
+            await self.births.store(db, born)
 
     def holds(self, entry: Entry) -> bool:
         """Whether what was decided stands. A cached state proves nothing until a write checks it."""

@@ -9,23 +9,36 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
 from headrace import wire
+from headrace.arrangement import MOST_BLOCK_DEPTH, Arrangement, Block, case_of
 from headrace.durations import microseconds, parse_duration, parse_timeout
 from headrace.errors import InvalidArgument
+from headrace.limits import Concurrency, Rate
 from headrace.names import check_name
 from headrace.v1 import workflows_pb2 as pb
 from headrace.workflow import Retry, StepOptions
-from headrace_lifecycle import tree
+from headrace_lifecycle import tickets, tree
 
 
 def version_of(definition: bytes) -> str:
     return sha256(definition).hexdigest()[:12]
 
 
-def tree_of(deployment: str, definition: bytes) -> tree.Workflow:
-    workflow = pb.Workflow.FromString(definition)
+def tree_of(
+    deployment: str, definition: bytes, bounds: tree.Bounds, deepest: int = MOST_BLOCK_DEPTH
+) -> tree.Workflow:
+    """The SDK's classes hold the defaults and the checks, for workers in every language."""
+    workflow, checking = pb.Workflow.FromString(definition), Arrangement(deepest)
     try:
-        timeout = parse_timeout(_given(workflow).get("timeout"), "timeout")
-        return tree.Workflow(version_of(definition), _nodes(workflow.nodes), _length(timeout))
+        if not (nodes := _nodes(workflow.nodes, checking)):
+            raise InvalidArgument("it has no steps")
+        undos = {undo.of: _cleanup(undo.step, undo.of, checking) for undo in workflow.undos}
+        on_failure = (
+            _cleanup(workflow.on_failure, None, checking) if workflow.HasField("on_failure") else None
+        )
+        timeout = _length(parse_timeout(_given(workflow).get("timeout"), "timeout"))
+        return tree.Workflow(
+            version_of(definition), nodes, timeout, _limits(workflow), undos, on_failure, bounds
+        )
     except ValueError as error:
         raise InvalidArgument(f"workflow {deployment!r} cannot be registered: {error}") from None
 
@@ -35,24 +48,66 @@ def length_of(duration: Duration, what: str) -> int:
     return microseconds(parse_duration(wire.timedelta_of(duration, what), what))
 
 
-def _nodes(nodes: Iterable[pb.Node]) -> list[tree.Node]:
-    return [_node(node) for node in nodes]
+def _nodes(nodes: Iterable[pb.Node], checking: Arrangement) -> list[tree.Node]:
+    return [_node(node, checking) for node in nodes]
 
 
-def _node(node: pb.Node) -> tree.Node:
+def _node(node: pb.Node, checking: Arrangement) -> tree.Node:
+    def inside(block: Block, nodes: Iterable[pb.Node]) -> list[tree.Node]:
+        with checking.block(block):
+            return _nodes(nodes, checking)
+
     match node.WhichOneof("kind"):
         case "step":
-            return _step(node.step)
+            step = _step(node.step)
+            checking.add_step(step.name, step.input)
+            return step
         case "sequence":
-            return tree.Sequence(_nodes(node.sequence.nodes))
+            return tree.Sequence(inside(Block("sequence"), node.sequence.nodes))
         case "parallel":
-            return tree.Parallel(_nodes(node.parallel.nodes))
+            return tree.Parallel(inside(Block("parallel"), node.parallel.nodes))
+        case "switch":
+            cases = [case_of(case.values) for case in node.switch.cases]
+            with checking.block(Block("switch", node.switch.step)):
+                ways: list[tree.Node] = [
+                    tree.Sequence(inside(case, given.nodes))
+                    for case, given in zip(cases, node.switch.cases, strict=True)
+                ]
+            places = {value: place for place, case in enumerate(cases) for value in case.values or (None,)}
+            return tree.Switch(ways, node.switch.step, places)
+        case "for_each":
+            block = Block("for_each", **_given(node.for_each, but="nodes"))
+            return tree.ForEach(
+                inside(block, node.for_each.nodes), block.step, block.concurrency, block.max_failures
+            )
+        case "repeat":
+            given = _given(node.repeat, but="nodes")
+            block = Block("repeat", given.pop("until", ""), **given)
+            return tree.Repeat(inside(block, node.repeat.nodes), block.step, block.max_iterations)
     raise InvalidArgument("it has a node of a kind that this scheduler does not know")
 
 
+def _cleanup(given: pb.Step, undoes: str | None, checking: Arrangement) -> tree.Step:
+    step = _step(given)
+    if step.child is not None:
+        raise InvalidArgument(f"step {step.name!r} cleans up, so it cannot be a child")
+    checking.add_cleanup(step.name, undoes)
+    return step
+
+
+def _limits(given: pb.Workflow | pb.Step) -> tuple[tree.Limit, ...]:
+    limits = []
+    if given.HasField("concurrency"):
+        slots = Concurrency(given.concurrency.limit, given.concurrency.key or None)
+        limits.append(tree.Limit(slots.limit, 0, slots.key or ""))
+    if given.HasField("rate"):
+        rate = Rate(given.rate.limit, wire.timedelta_of(given.rate.per, "per"), given.rate.key or None)
+        limits.append(tree.Limit(rate.limit, microseconds(rate.per), rate.key or ""))
+    return tickets.in_order(limits)
+
+
 def _step(step: pb.Step) -> tree.Step:
-    # The SDK's classes hold the defaults and the checks, for workers in every language.
-    given = _given(step)
+    given = _given(step, but="concurrency rate child")
     name = check_name(given.pop("name", ""), "step")
     given["retry"] = Retry(**_given(step.retry))
     options = StepOptions(**given)
@@ -73,13 +128,18 @@ def _step(step: pb.Step) -> tree.Step:
         _length(options.total_timeout),
         options.on_timeout,
         options.max_reruns,
+        _limits(step),
+        check_name(step.child.deployment, "workflow") if step.HasField("child") else None,
+        step.child.input or None,
     )
 
 
-def _given(message: Message) -> dict[str, Any]:
+def _given(message: Message, but: str = "") -> dict[str, Any]:
     """The fields that are set, as the SDK takes them."""
     given = {}
     for field, value in message.ListFields():
+        if field.name in but.split():
+            continue
         if isinstance(value, Duration):
             value = wire.timedelta_of(value, field.name)
         elif field.enum_type and (known := field.enum_type.values_by_number.get(value)):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from headrace_lifecycle.standing import START
 from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.streams import WorkerStream
-from headrace_store.queues import parts_of, switched_queues
+from headrace_store.queues import BLOCKED, parts_of, switched_queues
 
 _QUEUES_PER_COMMIT = 8
 
@@ -35,7 +35,7 @@ class Dispatch:
             deployment = parts_of(queue)[0]
             if deployment in self._catalog.switched_off and queue in switched_queues(deployment):
                 self._to_hold[queue] = None
-            if self._offering.get(deployment):
+            if self._offering.get(deployment) and not queue.endswith(BLOCKED):
                 self._ready[queue] = None
 
     def next_to_hold(self) -> str | None:
@@ -52,10 +52,10 @@ class Dispatch:
             return False
         return any(stream.room(queue) > 0 for queue in self._ready for stream in self._serving(queue))
 
-    def others_wait(self, stream: WorkerStream, deployment: str) -> bool:
-        """Whether another deployment has jobs that this worker could run."""
+    def others_wait(self, stream: WorkerStream, but: str | None) -> bool:
+        """Whether there are jobs that this worker could run, those of one deployment aside."""
         return any(
-            parts_of(queue)[0] != deployment and stream.room(queue) > 0 and stream in self._serving(queue)
+            parts_of(queue)[0] != but and stream.room(queue) > 0 and stream in self._serving(queue)
             for queue in self._ready
         )
 
@@ -82,4 +82,4 @@ class Dispatch:
         if step == START:
             current = self._catalog.current.get(deployment)
             return [stream for stream in streams if stream.offers[deployment].version == current]
-        return [stream for stream in streams if step in stream.offers[deployment].steps]
+        return [stream for stream in streams if step in stream.offers[deployment].offered]

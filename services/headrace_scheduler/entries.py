@@ -5,26 +5,31 @@ from typing import Any
 
 from msgspec import Struct
 
+from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
-from headrace_lifecycle import Command, Decision, decide, standing
-from headrace_lifecycle.effects import Attached, ClosedTask, Detached, Effect, Logged, StatusChange
-from headrace_lifecycle.state import State, Task
+from headrace_lifecycle import Command, Decision, decide, effects, standing
+from headrace_lifecycle.effects import ClosedTask, Effect, StatusChange
+from headrace_lifecycle.scopes import Inputs
+from headrace_lifecycle.state import State, Task, Ticket
 from headrace_scheduler.orders import Order
-from headrace_scheduler.records import Record, encode
+from headrace_scheduler.records import Record, detail_of, encode
+from headrace_scheduler.standing_rows import job_rows, listener_rows
 from headrace_scheduler.streams import WorkerStream
-from headrace_store import queues
+from headrace_store import gates
 from headrace_store.database import Row
 from headrace_store.transitions import Changes
 
 
 class Handout(Struct, gc=False):
-    """A claim that goes to its worker after the commit, with an event or the token that it follows."""
+    """A claim that goes to its worker after the commit."""
 
     stream: WorkerStream
     token: str
     task: Task
-    event: Sequence[Any] | None
     follows: str | None
+    """The token of the task whose event and outputs it takes over."""
+    inputs: Inputs | None
+    """None if it needs no more than those."""
 
 
 class Entry(Struct, eq=False):
@@ -43,6 +48,10 @@ class Entry(Struct, eq=False):
     """Its job rows that were claimed."""
     fired: list[str] = []
     """Its timer rows that were claimed."""
+    heard: list[Row] = []
+    """Its signal rows that were applied."""
+    event: Sequence[Any] | None = None
+    """Its event's row, if that came with a job."""
     jobs: Sequence[Row] | None = None
     timers: dict[str, int] | None = None
     """Its job rows and its timers once it is written."""
@@ -66,7 +75,7 @@ class Entry(Struct, eq=False):
 
     @property
     def changed(self) -> bool:
-        return bool(self.taken or self.fired or self.answers) or self.state != self.record.state
+        return bool(self.taken or self.fired or self.heard or self.answers) or self.state != self.record.state
 
     @property
     def queues(self) -> list[str]:
@@ -91,30 +100,57 @@ class Entry(Struct, eq=False):
         )  # fmt: skip
         for closed in self.closed:
             task = closed.task
+            detail = encode(detail_of(self.record.workflow, task)) if task.at or task.child else None
             changes.tasks.append(
                 (id, task.number, task.step, task.attempt, closed.status, task.worker, task.build,
-                 task.scheduled_at, task.started_at, closed.at, closed.error and encode(closed.error), closed.output)
+                 task.scheduled_at, task.started_at, closed.at, detail,
+                 closed.error and encode(closed.error), closed.output)
             )  # fmt: skip
         for change in self.history:
             changes.history.append((id, change.number, change.status, change.at, change.cause, change.actor))
         changes.answers += self.answers
+        changes.heard_signals += self.heard
         if self.effects:
             self._add_effects(changes)
         self._add_jobs(changes)
         self._add_timers(changes)
+        self._add_listeners(changes)
 
     def _add_effects(self, changes: Changes) -> None:
         id = self.record.id
         for effect in self.effects:
             match effect:
-                case Attached(number, payload):
+                case effects.Attached(number, payload):
                     changes.added_attachments.append((id, number, payload.about, payload.data))
-                case Detached(number):
+                case effects.Detached(number):
                     changes.dropped_attachments.append((id, number))
-                case Logged(number, task, at, level, text):
+                case effects.Logged(number, task, at, level, text):
                     changes.log_lines.append(
                         (id, number, task.step, task.number, task.attempt, at, level, text.encode())
                     )
+                case effects.Part(loop, step, item, number):
+                    changes.parts.append((id, loop, step, item, number))
+                case effects.MayUndo(number, undoable):
+                    changes.undoables.append((id, number, encode(undoable)))
+                case effects.Sent(to, signal):
+                    changes.signals.append((id, to or id, new_id(), encode(signal)))
+                case effects.Joined(ticket, size, at):
+                    gate, ticket_id = self._names_of(ticket)
+                    changes.line.append((id, ticket_id))
+                    changes.stirs.append(gates.stir(gate, at, size=size, owner=id))
+                case effects.Left(ticket, at):
+                    gate, ticket_id = self._names_of(ticket)
+                    changes.stirs.append(gates.stir(gate, at, leaving=ticket_id, owner=id))
+
+    def _names_of(self, ticket: Ticket) -> tuple[str, str]:
+        gate = f"{self.record.deployment}/{ticket.gate}"
+        return gate, gates.ticket_id(gate, ticket.rank, self.record.id, ticket.serial)
+
+    def _add_listeners(self, changes: Changes) -> None:
+        had, has = listener_rows(self.record.id, self.record.state), listener_rows(self.record.id, self.state)
+        if had or has:
+            changes.dropped_listeners += had - has
+            changes.added_listeners += has - had
 
     def _add_jobs(self, changes: Changes) -> None:
         had = self._job_rows(self.record.state)
@@ -125,12 +161,7 @@ class Entry(Struct, eq=False):
             changes.added_jobs += after - before
 
     def _job_rows(self, state: State) -> Sequence[Row]:
-        if not (jobs := standing.jobs(state)):
-            return ()
-        id, deployment = self.record.id, self.record.deployment
-        return [
-            (id, queues.queue_of(deployment, step, _lane(state, task)), at, task) for step, at, task in jobs
-        ]
+        return job_rows(self.record.id, self.record.deployment, state)
 
     def _add_timers(self, changes: Changes) -> None:
         id, had = self.record.id, self.record.timers or standing.timers(self.record.state)
@@ -142,11 +173,3 @@ class Entry(Struct, eq=False):
         for worker in {*had, *self.fired}:
             if worker not in has:
                 changes.dropped_timers.append((id, worker))
-
-
-def _lane(state: State, task: int) -> str:
-    if state.test_ttl is not None:
-        return queues.TEST
-    if state.released:
-        return queues.RELEASED
-    return queues.APART if task and state.tasks[task].runs_apart else ""

@@ -15,7 +15,7 @@ from headrace_scheduler.records import Reader
 from headrace_scheduler.steering import Answer, Request, Steering
 from headrace_scheduler.views import Viewer
 from headrace_scheduler.waiters import Waiters, no_such_execution
-from headrace_store import lookups, transitions
+from headrace_store import inputs, lookups, transitions
 from headrace_store.database import Database
 from headrace_store.events import timestamp
 
@@ -100,7 +100,7 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     @rpc.refusing
     async def GetOutput(self, request: pb.GetOutputRequest, context: rpc.Context) -> pb.GetOutputResponse:
         async with self._db.snapshot() as db:
-            data = await lookups.output(db, _checked(request.execution_id), request.task)
+            data = await inputs.output(db, _checked(request.execution_id), request.task)
         if data is None:
             raise NotFound(f"execution {request.execution_id} has no output from task {request.task}")
         return pb.GetOutputResponse(data=data)

@@ -1,54 +1,98 @@
-"""The message that gives a task to a worker."""
+"""The messages that give tasks to workers, and the reads that they need."""
 
+from collections.abc import Sequence
+
+from headrace import wire
 from headrace.v1.events_pb2 import Event
-from headrace.v1.workers_pb2 import Attachment, Task
+from headrace.v1.workers_pb2 import Attachment, Ending, Task
 from headrace_lifecycle.pauses import hook_keys
-from headrace_scheduler.commit import Commit
-from headrace_scheduler.entries import Handout
-from headrace_scheduler.records import Record
-from headrace_scheduler.views import stored_failure
-from headrace_store import events
-from headrace_store.database import Row
+from headrace_scheduler.entries import Entry, Handout
+from headrace_scheduler.item_lists import ItemLists
+from headrace_scheduler.records import decode_failure, failure_message
+from headrace_store import events, inputs
+from headrace_store.database import Connection, Row
 
 _OUTPUT_BUDGET = 256 * 1024
+# Every turn of a loop needs the same event and earlier outputs. The worker fetches them once, and keeps them.
+_BUDGET_IN_LOOPS = 4 * 1024
 
 
-def message_of(record: Record, handout: Handout, commit: Commit, public_url: str) -> Task:
-    id, state, task = record.id, record.state, handout.task
-    step = record.workflow.steps[task.step]
-    resume_key, cancel_key = hook_keys(state, task)
-    message = Task(
-        token=handout.token,
-        execution_id=id,
-        deployment=record.deployment,
-        step=task.step,
-        attempt=task.attempt,
-        idempotency_key=f"{id}-{state.restarts}-{step.number}",
-        lease_ms=step.heartbeat_timeout // 1000,
-        resume_url=f"{public_url}/resume/{id}{resume_key}",
-        cancel_url=f"{public_url}/cancel/{id}{cancel_key}",
-        is_test=state.test_ttl is not None,
-        follows=handout.follows,
-        event=None if handout.event is None else events.message_of(handout.event),
-    )
-    if handout.follows is None:
-        _add_outputs(message, record, commit.outputs.get(id, []))
-    if task.repeat:
-        message.repeat, message.reruns, message.expired = True, task.reruns, task.expired
-        if task.rerun_state is not None:
-            message.state.CopyFrom(_attachment(commit.attachments[id, task.rerun_state]))
-        if task.resumed is not None:
-            row = commit.attachments[id, task.resumed]
-            message.resumed.CopyFrom(_attachment(row))
-            message.resumed_by.CopyFrom(Event.FromString(row[4]))
-    return message
+class Supplies:
+    """What the tasks of one commit are given. It is read after the write, which may hold part of it."""
 
+    def __init__(self) -> None:
+        self._events: dict[str, Row] = {}
+        self._outputs: dict[inputs.Name, Row] = {}
+        self._attachments: dict[inputs.Name, Row] = {}
+        self._items: dict[str, bytes] = {}
 
-def _add_outputs(message: Task, record: Record, rows: list[Row]) -> None:
-    room, state = _OUTPUT_BUDGET, record.state
-    for _, number, step, size, data, error in rows:
-        # A step that was skipped ahead of time gives its output only once it is reached.
-        if state.counts(step, number) and step not in state.skipped:
+    async def read(self, db: Connection, entries: Sequence[Entry], lists: ItemLists) -> None:
+        without_event, outputs, attachments, items = set(), set[inputs.Name](), set[inputs.Name](), []
+        for entry in entries:
+            id = entry.record.id
+            for handout in entry.handouts:
+                if handout.inputs is None:
+                    continue
+                owner, task = _owner(entry), handout.task
+                if handout.inputs.item is not None:
+                    items.append((handout.token, (owner, handout.inputs.item[0]), handout.inputs.item[1]))
+                if handout.follows is None:
+                    outputs.update((owner, number) for number in handout.inputs.outputs.values())
+                    attachments.update((id, number) for number in (task.resumed, task.rerun_state) if number)
+                    if entry.event is None:
+                        without_event.add(id)
+        self._events = await inputs.events_of(db, list(without_event))
+        self._outputs = await inputs.named(db, inputs.OUTPUTS, outputs)
+        self._attachments = await inputs.named(db, inputs.ATTACHMENTS, attachments)
+        for token, name, index in items:
+            self._items[token] = await lists.item(db, name, index, self._outputs.get(name, (0, None))[1])
+
+    def message_of(self, entry: Entry, handout: Handout, public_url: str) -> Task:
+        record, task = entry.record, handout.task
+        id, state, step = record.id, record.state, record.workflow.steps[task.step]
+        resume_key, cancel_key = hook_keys(state, task)
+        message = Task(
+            token=handout.token,
+            execution_id=id,
+            deployment=record.deployment,
+            step=task.step,
+            attempt=task.attempt,
+            idempotency_key=f"{id}-{state.restarts}-{step.number}",
+            lease_ms=step.heartbeat_timeout // 1000,
+            resume_url=f"{public_url}/resume/{id}{resume_key}",
+            cancel_url=f"{public_url}/cancel/{id}{cancel_key}",
+            is_test=state.test_ttl is not None,
+            follows=handout.follows,
+        )
+        if (given := handout.inputs) is None:
+            return message
+        if task.at:
+            message.idempotency_key += "".join(f"-{turn}" for turn in task.at[1::2])
+        if given.item is not None:
+            message.item, message.index = self._items[handout.token], given.item[1]
+        if given.iteration is not None:
+            message.iteration = given.iteration
+        if handout.follows is None:
+            self._add_event(message, entry.event or self._events[id], bool(task.at))
+            self._add_outputs(
+                message, _owner(entry), given.outputs, _BUDGET_IN_LOOPS if task.at else _OUTPUT_BUDGET
+            )
+        if task.repeat:
+            self._add_repeat(message, handout)
+        if state.cleanup is not None:
+            message.ending.CopyFrom(_ending(entry))
+        return message
+
+    def _add_event(self, message: Task, row: Sequence[object], in_loop: bool) -> None:
+        *about, size, body = row
+        assert isinstance(size, int)
+        message.event.CopyFrom(
+            events.message_of((*about, size, None if in_loop and size > _BUDGET_IN_LOOPS else body))
+        )
+
+    def _add_outputs(self, message: Task, owner: str, outputs: dict[str, int], room: int) -> None:
+        for step, number in outputs.items():
+            size, data, error, item_errors_size = self._outputs[owner, number]
             inline = data is not None and size <= room
             room -= size if inline else 0
             message.outputs.add(
@@ -56,9 +100,34 @@ def _add_outputs(message: Task, record: Record, rows: list[Row]) -> None:
                 task=number,
                 size=size,
                 data=data if inline else None,
-                error=error and stored_failure(error),
+                error=error and failure_message(decode_failure(error)),
+                item_errors_size=item_errors_size,
             )
 
+    def _add_repeat(self, message: Task, handout: Handout) -> None:
+        task = handout.task
+        message.repeat, message.reruns, message.expired = True, task.reruns, task.expired
+        for number, field in ((task.rerun_state, message.state), (task.resumed, message.resumed)):
+            if number is not None:
+                size, data, about = self._attachments[message.execution_id, number]
+                field.CopyFrom(Attachment(number=number, size=size, data=data))
+                if about is not None:
+                    message.resumed_by.CopyFrom(Event.FromString(about))
 
-def _attachment(row: Row) -> Attachment:
-    return Attachment(number=row[1], size=row[2], data=row[3])
+
+def _owner(entry: Entry) -> str:
+    """The execution whose outputs its tasks see."""
+    return entry.record.id if entry.state.cleanup is None else entry.state.parent or ""
+
+
+def _ending(entry: Entry) -> Ending:
+    cleanup = entry.state.cleanup
+    assert cleanup is not None
+    return Ending(
+        execution_id=entry.state.parent,
+        status=wire.STATUSES.number[cleanup.status],
+        reason=wire.REASONS.number[cleanup.reason],
+        failed_step=cleanup.failed_step,
+        error=failure_message(cleanup.error) if cleanup.error else None,
+        note=cleanup.note,
+    )

@@ -20,7 +20,7 @@ from headrace_store.database import Database
 # Larger commits cost less for each row, but leave the other services idle while they wait.
 _ORDERS_PER_COMMIT = 128
 _BYTES_PER_COMMIT = 4 << 20
-# How long an execution keeps its slot from step to step while other deployments wait for one.
+# How long an execution keeps its slot from step to step while others wait for one.
 _TURN = 50_000
 
 
@@ -104,11 +104,14 @@ class Obeying:
             command = Complete(
                 command.token, command.output, command.delay, stream.taker(record.id, record.deployment)
             )
-        commit.apply(entry, command, stream, follows=order.report)
+        commit.apply(entry, command, stream, order.report)
 
     def _keeps_slot(self, record: Record, stream: WorkerStream, now: int) -> bool:
         if stream.free <= 0 or record.deployment not in stream.offers:
             return False
-        return now - record.slot_since < _TURN or not self._agenda.dispatch.others_wait(
-            stream, record.deployment
+        if now - record.slot_since < _TURN:
+            return True
+        # A loop could keep its slots for hours, so it yields to its own deployment too.
+        return not self._agenda.dispatch.others_wait(
+            stream, None if record.workflow.has_loops else record.deployment
         )

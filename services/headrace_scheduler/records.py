@@ -3,15 +3,42 @@
 import msgspec
 
 from headrace.statuses import ExecutionStatus
-from headrace_lifecycle.state import Failure, State
+from headrace.v1 import errors_pb2
+from headrace_lifecycle import scopes
+from headrace_lifecycle.state import Failure, State, Task
 from headrace_lifecycle.tree import Workflow
 from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.item_lists import ItemLists
 from headrace_store.database import Connection, Row
+from headrace_store.routes import Routes
 from headrace_store.transitions import STATE_WIDTH
 
 encode = msgspec.msgpack.Encoder().encode
 decode_failure = msgspec.msgpack.Decoder(Failure).decode
 _decode_state = msgspec.msgpack.Decoder(State).decode
+
+
+def failure_message(error: Failure) -> errors_pb2.Failure:
+    return errors_pb2.Failure(type=error.type, message=error.message, traceback=error.traceback)
+
+
+class Detail(msgspec.Struct, array_like=True, omit_defaults=True):
+    """What only some closed tasks have. Stored by position."""
+
+    item: tuple[int, ...] = ()
+    iteration: int | None = None
+    child: str | None = None
+
+
+decode_detail = msgspec.msgpack.Decoder(Detail).decode
+
+
+def detail_of(workflow: Workflow, task: Task) -> Detail:
+    return Detail(
+        scopes.item_of(workflow, task.at),
+        scopes.iteration_of(workflow, task.at),
+        task.child.id if task.child else None,
+    )
 
 
 class Record(msgspec.Struct, weakref=True, eq=False):
@@ -32,23 +59,35 @@ class Record(msgspec.Struct, weakref=True, eq=False):
 
 
 class Reader:
+    """Holds what this replica keeps between commits in order to read less."""
+
     def __init__(self, catalog: Catalog, test_ttl: int) -> None:
         self._catalog, self._test_ttl = catalog, test_ttl
+        self.routes, self.lists = Routes(), ItemLists()
 
     async def record(self, db: Connection, row: Row) -> Record:
         """From a row that starts with the store's STATE_COLUMNS."""
         id, deployment, revision, *first, stored, switched_on = row[:STATE_WIDTH]
         state = self._first_state(*first) if stored is None else _decode_state(stored)
         workflow = await self._catalog.tree(db, deployment, state.version)
+        if state.cleanup is not None:
+            assert workflow.cleanup is not None
+            workflow = workflow.cleanup
         return Record(id, deployment, revision, state, workflow, bool(switched_on))
 
     def _first_state(
-        self, first_status: str, created_at: int, start_at: int | None, timer_at: int | None
+        self,
+        first_status: str,
+        created_at: int,
+        start_at: int | None,
+        timer_at: int | None,
+        priority: int | None,
     ) -> State:
         status = ExecutionStatus(first_status)
         return State(
             status,
             created_at,
+            priority=priority or 0,
             start_at=start_at,
             start_timeout_at=timer_at if status is ExecutionStatus.WAITING else None,
             held=status is ExecutionStatus.HELD,

@@ -7,11 +7,12 @@ import msgspec
 from msgspec.structs import replace
 
 from headrace.errors import InvalidArgument
+from headrace.keys import check_path
 from headrace.names import check_name
 from headrace.schedules import Cron
 from headrace.v1 import workers_pb2 as pb
 from headrace.workflow import check_event_types
-from headrace_lifecycle.tree import Workflow
+from headrace_lifecycle.tree import Bounds, Workflow
 from headrace_scheduler.definitions import tree_of
 from headrace_scheduler.streams import WorkerStream
 from headrace_scheduler.ticking import first_tick
@@ -26,9 +27,16 @@ class Offer(NamedTuple):
     cron: Cron | None
     tree: Workflow
     definition: bytes
+    key_path: str | None
+    steered_by: dict[str, bool]
 
 
-def read_hello(hello: pb.Hello, now: int) -> tuple[WorkerStream, list[Offer]]:
+class Declared(NamedTuple):
+    offers: list[Offer]
+    sources: list[sources.Source]
+
+
+def read_hello(hello: pb.Hello, now: int, bounds: Bounds, block_depth: int) -> tuple[WorkerStream, Declared]:
     check_name(hello.worker, "worker")
     if len(hello.build) > 200 or not hello.build.isprintable():
         raise InvalidArgument(
@@ -42,7 +50,7 @@ def read_hello(hello: pb.Hello, now: int) -> tuple[WorkerStream, list[Offer]]:
         if name in trees:
             raise InvalidArgument(f"the worker offers two workflows named {name!r}; rename one")
         definition = offer.workflow.SerializeToString(deterministic=True)
-        trees[name] = tree_of(name, definition)
+        trees[name] = tree_of(name, definition, bounds, block_depth)
         source = sources.with_settings(sources.Source(offer.source or name, now), offer.source_settings)
         events = msgspec.json.encode(check_event_types(offer.events)) if offer.events else None
         cron = (
@@ -50,14 +58,32 @@ def read_hello(hello: pb.Hello, now: int) -> tuple[WorkerStream, list[Offer]]:
             if offer.HasField("schedule")
             else None
         )
-        offers.append(Offer(name, source, events, cron, trees[name], definition))
-    return WorkerStream(hello, trees), offers
+        key_path = check_path(offer.key, "the workflow's key") if offer.key else None
+        offers.append(
+            Offer(name, source, events, cron, trees[name], definition, key_path, _steered_by(offer))
+        )
+    named = [
+        sources.with_settings(sources.Source(given.name, now), given.settings) for given in hello.sources
+    ]
+    steering = [sources.Source(name, now) for offer in offers for name in offer.steered_by]
+    return WorkerStream(hello, trees), Declared(
+        offers, [*named, *(offer.source for offer in offers), *steering]
+    )
+
+
+def _steered_by(offer: pb.Offer) -> dict[str, bool]:
+    if (offer.cancel_on or offer.pause_on) and not offer.key:
+        raise InvalidArgument(
+            f"workflow {offer.deployment!r} has cancel_on or pause_on, so it needs a key; give one"
+        )
+    given = dict.fromkeys(offer.pause_on, False) | dict.fromkeys(offer.cancel_on, True)
+    return {check_name(source, "source"): given[source] for source in sorted(given)}
 
 
 async def register(
     db: Database,
     stream: WorkerStream,
-    offers: list[Offer],
+    declared: Declared,
     live_until: int,
     *,
     fresh: bool,
@@ -67,10 +93,10 @@ async def register(
 
     Only a `fresh` process changes what exists. One that reconnects may be running old code.
     """
-    warnings: list[str] = []
+    offers, warnings = declared.offers, list[str]()
     async with db.transaction() as tx:
         await tx.fetch(catalog.LOCK)
-        changed = await _save_sources(tx, offers, fresh, usual_retention, warnings)
+        changed = await _save_sources(tx, declared, fresh, usual_retention, warnings)
         if await _save_deployments(tx, offers, fresh, db.now()) or changed:
             await tx.fetch(catalog.RAISE_REVISION)
         versions = {offer.deployment: offer.tree.version for offer in offers}
@@ -79,26 +105,32 @@ async def register(
 
 
 async def _save_sources(
-    tx: Connection, offers: list[Offer], fresh: bool, usual_retention: int, warnings: list[str]
+    tx: Connection, declared: Declared, fresh: bool, usual_retention: int, warnings: list[str]
 ) -> bool:
     known, changed = await sources.by_name(tx), False
     existed = set(known)
-    for offer in offers:
-        old, new = known.get(offer.source.name), offer.source
+    for asked in declared.sources:
+        old, new = known.get(asked.name), asked
         if old is not None:
             new = _strengthened(old, new, usual_retention if old.name in existed else 0) if fresh else old
             # Of a source that this worker is creating, one workflow may give only the name.
-            if old.name not in existed and offer.source.public:
+            if old.name not in existed and asked.public:
                 new = replace(new, public=True)
-            warnings += _refused(new, offer.source) if fresh else ()
+            warnings += _refused(new, asked) if fresh else ()
         changed |= await sources.save(tx, old, new)
         known[new.name] = new
+    warnings += [
+        f"events of source {name} cannot steer workflow {offer.deployment} until the source has correlate=PATH"
+        for offer in declared.offers
+        for name in offer.steered_by
+        if not known[name].correlate
+    ]
     return changed
 
 
 def _strengthened(old: sources.Source, asked: sources.Source, usual_retention: int) -> sources.Source:
     """Registering never weakens a source: it only fills in what is unset, and lengthens retention."""
-    new = replace(old, provider=old.provider or asked.provider)
+    new = replace(old, provider=old.provider or asked.provider, correlate=asked.correlate or old.correlate)
     if asked.provider == new.provider and not (old.secrets or old.secret_env):
         new = replace(new, secret_env=asked.secret_env)
     if asked.retention is not None and asked.retention >= (old.retention or usual_retention):
@@ -119,11 +151,15 @@ async def _save_deployments(tx: Connection, offers: list[Offer], fresh: bool, no
     known = {deployment.name: deployment for deployment in await catalog.all_deployments(tx)}
     versions = {(deployment, version) for deployment, version, _ in await tx.fetch(catalog.VERSIONS)}
     changed = False
-    for name, source, events, cron, tree, definition in offers:
+    for name, source, events, cron, tree, definition, key_path, steered_by in offers:
         old = known.get(name)
         if old is None or fresh:
             new = (old or catalog.Deployment(name, source.name, now))._replace(
-                source=source.name, events=events, start_timeout=tree.start_timeout
+                source=source.name,
+                events=events,
+                start_timeout=tree.start_timeout,
+                key_path=key_path,
+                steered_by=msgspec.json.encode(steered_by) if steered_by else None,
             )
             line, zone = (cron.line, cron.timezone) if cron else (None, None)
             if (line, zone) != (new.cron, new.timezone):

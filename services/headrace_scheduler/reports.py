@@ -4,7 +4,8 @@ from headrace import values
 from headrace.context import LOG_LINE_LENGTH, PAUSE_EXPIRY
 from headrace.durations import microseconds
 from headrace.errors import InvalidArgument
-from headrace.names import is_id
+from headrace.keys import key_of
+from headrace.names import check_name, is_id
 from headrace.v1 import errors_pb2
 from headrace.v1 import workers_pb2 as pb
 from headrace.values import recordable
@@ -62,9 +63,11 @@ def _command(token: str, result: str, report: pb.Report, limit: int) -> Command:
         case "pause":
             pause = report.pause
             given = length_of(pause.expires_in, "expires_in") if pause.HasField("expires_in") else None
-            return Suspend(
-                token, microseconds(PAUSE_EXPIRY) if given is None else given, pause.resume_on_expiry
-            )
+            source = check_name(pause.source, "source") if pause.source or pause.key else None
+            if source and not pause.key:
+                raise InvalidArgument(f"the wait for source {source} has no key; give one")
+            expires_in = microseconds(PAUSE_EXPIRY) if given is None else given
+            return Suspend(token, expires_in, pause.resume_on_expiry, source, key_of(pause.key))
         case "exit":
             return Exit(token, _json(report.exit, limit, "the step's output"))
         case "cancel":

@@ -15,6 +15,7 @@ from headrace.v1 import (
     workers_pb2_grpc,
 )
 from headrace.v1.notices_pb2 import Notice
+from headrace_lifecycle.tree import Bounds
 from headrace_runtime import bus
 from headrace_runtime.logs import Trouble
 from headrace_runtime.service import Service, wait_for
@@ -31,12 +32,12 @@ from headrace_scheduler.obeying import Obeying
 from headrace_scheduler.operating import Operating
 from headrace_scheduler.operation_api import OperationApi
 from headrace_scheduler.records import Reader
+from headrace_scheduler.signalling import Signalling
 from headrace_scheduler.steering import Steering
 from headrace_scheduler.ticking import Ticking
 from headrace_scheduler.waiters import Waiters
 from headrace_scheduler.worker_api import WorkerApi
 from headrace_store.database import Database
-from headrace_store.routes import Routes
 
 
 class Scheduler(Service):
@@ -44,16 +45,19 @@ class Scheduler(Service):
         super().__init__()
         self._db, self._bus = db, notices
         limit = settings.output_limit
-        self._catalog = catalog = Catalog(db)
+        self._catalog = catalog = Catalog(
+            db, Bounds(settings.item_limit, settings.gather_limit, settings.child_depth)
+        )
         self._agenda = agenda = Agenda(db, Dispatch(catalog))
         self._waiters = Waiters(db, running_here=agenda.cache)
         self._aftermath = aftermath = Aftermath(notices, agenda, self._waiters, settings.public_url)
-        routes = Routes()
         reader = Reader(catalog, microseconds(settings.test_run_ttl))
+        routes = reader.routes
 
         self._obeying = Obeying(db, reader, agenda, aftermath)
         self._operating = Operating(db, reader, aftermath, routes, self._announce)
-        self._rounds = (self._operating, Ticking(db, routes, self._announce))
+        signalling = Signalling(db, catalog, reader, agenda, aftermath, limit)
+        self._rounds = (self._operating, Ticking(db, routes, self._announce), signalling)
         steering = Steering(db, reader, aftermath)
         self._loops = (self._obeying, Claiming(db, reader, agenda, aftermath), steering, *self._rounds)
 
@@ -137,6 +141,8 @@ class Scheduler(Service):
         agenda.look_for_work(notice.ready_queues)
         if notice.HasField("timer_at"):
             agenda.ring_by(notice.timer_at)
+        if notice.arrivals:
+            agenda.signal_by(self._db.now())
 
     async def _keep_polling(self) -> None:
         trouble = Trouble("the database is back")

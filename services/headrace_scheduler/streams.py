@@ -53,7 +53,7 @@ class WorkerStream:
 
     def taker(self, execution_id: str, deployment: str) -> Taker:
         token = f"{execution_id}.{self.id}.{next(self._serial)}"
-        return Taker(token, self.worker, self.build, self.offers[deployment].steps)
+        return Taker(token, self.worker, self.build, self.offers[deployment].offered)
 
     def send(self, task: pb.Task) -> None:
         self.unsent.append(task)

@@ -4,13 +4,12 @@ from collections import defaultdict
 
 from headrace import wire
 from headrace.statuses import ExecutionStatus, TaskStatus, WaitKind
-from headrace.v1 import errors_pb2
 from headrace.v1 import executions_pb2 as pb
 from headrace_lifecycle import standing
-from headrace_lifecycle.state import Failure, Task
+from headrace_lifecycle.state import Task
 from headrace_lifecycle.waits import Wait, waiting_on
 from headrace_scheduler.catalog import Catalog
-from headrace_scheduler.records import Reader, Record, decode_failure
+from headrace_scheduler.records import Reader, Record, decode_failure, failure_message
 from headrace_store import lookups
 from headrace_store.database import Connection, Row
 from headrace_store.events import timestamp
@@ -54,9 +53,9 @@ class Viewer:
             workflow_status=wire.WORKFLOW_STATUSES.number[
                 standing.workflow_status(state.status, state.reason)
             ],
-            error=_failure(state.error) if state.error else None,
+            error=failure_message(state.error) if state.error else None,
             failed_step=state.failed_step,
-            waiting_on=[await self._wait(record, wait) for wait in waiting_on(state)],
+            waiting_on=[await self._wait(record, wait) for wait in waiting_on(record.workflow, state)],
             created_at=timestamp(row[4]),
             ended_at=timestamp(state.since if state.reason else None),
             is_test=state.test_ttl is not None,
@@ -75,6 +74,7 @@ class Viewer:
         return pb.Wait(
             kind=wire.WAIT_KINDS.number[wait.kind],
             step=wait.step,
+            item=wait.item,
             since=timestamp(wait.since),
             until=timestamp(wait.until),
             description=description,
@@ -91,7 +91,8 @@ class Viewer:
                 # It ran before a restart, in a version that had this step.
                 steps[name] = view.steps.add(name=name)
             step = steps[name]
-            step.tasks.append(task := _closed_task(row))
+            if row[3]:
+                step.tasks.append(task := _closed_task(row))
             if not state.counts(name, number):
                 continue
             step.status = wire.STEP_STATUSES.number[standing.step_status(TaskStatus(status))]
@@ -112,12 +113,12 @@ class Viewer:
 
 
 def _closed_task(row: Row) -> pb.TaskRecord:
-    _, number, _, attempt, status, worker, build, scheduled_at, started_at, ended_at, error = row[:-2]
+    _, number, _, attempt, status, worker, build, scheduled_at, started_at, ended_at, _, error = row[:-2]
     return pb.TaskRecord(
         number=number,
         attempt=attempt,
         status=wire.TASK_STATUSES.number[status],
-        error=error and stored_failure(error),
+        error=error and failure_message(decode_failure(error)),
         worker=worker,
         build=build,
         scheduled_at=timestamp(scheduled_at),
@@ -144,14 +145,6 @@ def _add_history(view: pb.Execution, first_status: str, changes: list[Row]) -> N
     )
     for _, _, status, at, cause, actor in changes:
         view.history.add(status=wire.STATUSES.number[status], at=timestamp(at), cause=cause, actor=actor)
-
-
-def stored_failure(stored: bytes) -> errors_pb2.Failure:
-    return _failure(decode_failure(stored))
-
-
-def _failure(error: Failure) -> errors_pb2.Failure:
-    return errors_pb2.Failure(type=error.type, message=error.message, traceback=error.traceback)
 
 
 def _by_execution(rows: list[Row]) -> defaultdict[str, list[Row]]:

@@ -15,7 +15,7 @@ from headrace.errors import HeadraceError, NotFound, Overloaded, Unavailable
 from headrace.statuses import TERMINAL, ExecutionStatus
 from headrace.v1.executions_pb2 import WaitExecutionResponse
 from headrace_runtime import rpc
-from headrace_store import lookups
+from headrace_store import inputs, lookups
 from headrace_store.database import Database
 
 _MOST = 100_000
@@ -119,7 +119,7 @@ class Waiters:
                 continue
             _, status, revision, task, output = found[id]
             if status == ExecutionStatus.SUCCEEDED and output is None and id in self._waiting:
-                output = await lookups.output(self._db, id, task or 0) or b"null"
+                output = await inputs.output(self._db, id, task or 0) or b"null"
             self.tell(
                 id, ExecutionStatus(status), revision, output if status == ExecutionStatus.SUCCEEDED else None
             )

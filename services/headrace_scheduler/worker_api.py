@@ -23,7 +23,7 @@ from headrace_scheduler.orders import Order
 from headrace_scheduler.registration import read_hello, register
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import catalog as stored
-from headrace_store import lookups, transitions
+from headrace_store import gates, inputs, transitions
 from headrace_store.database import Database
 
 # How long a worker counts as live after its scheduler last vouched for it, in microseconds.
@@ -40,6 +40,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             settings.output_limit,
             microseconds(settings.event_retention),
         )
+        self._block_depth = settings.block_depth
         self._farewells: set[asyncio.Task[None]] = set()
         self._renewed_at = 0
         self._closed = False
@@ -72,11 +73,13 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         if is_id(id):
             async with self._db.snapshot() as db:
                 if request.attachment:
-                    data = await lookups.attachment(db, id, request.attachment)
-                else:
-                    data = await (
-                        lookups.output(db, id, request.task) if request.task else lookups.body(db, id)
+                    data = await inputs.attachment(db, id, request.attachment)
+                elif request.task:
+                    data = await (inputs.item_errors if request.item_errors else inputs.output)(
+                        db, id, request.task
                     )
+                elif content := await inputs.content(db, id):
+                    data = content[0]
         if data is None:
             raise NotFound(f"execution {id!r:.200} has no such input")
         return pb.GetInputResponse(data=data)
@@ -101,7 +104,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         await asyncio.gather(*self._farewells)
 
     async def _welcome(self, hello: pb.Hello) -> tuple[WorkerStream, list[str]]:
-        stream, offers = read_hello(hello, self._db.now())
+        stream, declared = read_hello(hello, self._db.now(), self._catalog.bounds, self._block_depth)
         db = self._db
         if self._closed:
             raise rpc.stopping()
@@ -113,7 +116,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         warnings = await register(
             db,
             stream,
-            offers,
+            declared,
             db.now() + _LIVE_FOR,
             fresh=not hello.reconnecting,
             usual_retention=self._usual_retention,
@@ -121,6 +124,11 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         self._catalog.trees |= {(name, tree.version): tree for name, tree in stream.offers.items()}
         await self._catalog.refresh()
         self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
+        for name, tree in stream.offers.items():
+            if tree.is_gated and not hello.reconnecting:
+                # Its version may have raised a limit.
+                await gates.stir_all(db, name, db.now())
+                self._agenda.signal_by(db.now())
         for (execution_id,) in await db.fetch(transitions.LEASED_TO_WORKER, worker=stream.worker):
             self._agenda.submit(Order(execution_id, Reconcile(stream.worker, stream, not hello.reconnecting)))
         queues = await db.fetch(transitions.QUEUES_WITH_JOBS)
@@ -128,7 +136,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             raise rpc.stopping()
         self._dispatch.join(stream)
         self._agenda.look_for_work(queue for (queue,) in queues)
-        log.info("a worker connected", worker=stream.worker, deployments=len(offers))
+        log.info("a worker connected", worker=stream.worker, deployments=len(stream.offers))
         return stream, warnings
 
     async def _receive(self, stream: WorkerStream, message: Any, context: rpc.Context) -> None:

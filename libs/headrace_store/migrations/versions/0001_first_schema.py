@@ -9,6 +9,10 @@ down_revision = None
 Word = Text().with_variant(Text(collation="C"), "postgresql")
 
 
+def _partial(name: str, where: str, *columns: str) -> Index:
+    return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
+
+
 def upgrade() -> None:
     op.create_table(
         "catalog",
@@ -24,6 +28,7 @@ def upgrade() -> None:
         Column("secrets", LargeBinary),
         Column("retention", BigInteger),
         Column("public", Boolean, nullable=False),
+        Column("correlate", Word),
     )
     op.create_table(
         "deployments",
@@ -38,6 +43,8 @@ def upgrade() -> None:
         Column("cron", Word),
         Column("timezone", Word),
         Column("next_tick_at", BigInteger),
+        Column("key_path", Word),
+        Column("steered_by", LargeBinary),
         Index("deployments_by_tick", "next_tick_at"),
     )
     op.create_table(
@@ -65,12 +72,14 @@ def upgrade() -> None:
         Column("note", Word),
         Column("due_from", BigInteger, nullable=False),
         Column("expired_at", BigInteger),
+        Column("correlation", Word),
         Column("execution_ids", Word, nullable=False),
         Column("headers", LargeBinary, nullable=False),
         Column("body", LargeBinary, nullable=False),
         Index("events_by_key", "key", "source", unique=True),
         Index("events_by_source", "source", "id"),
         Index("events_by_due", "source", "due_from"),
+        _partial("events_by_correlation", "correlation IS NOT NULL", "correlation"),
     )
     op.create_table(
         "executions",
@@ -81,6 +90,11 @@ def upgrade() -> None:
         Column("first_status", Word, nullable=False),
         Column("start_at", BigInteger),
         Column("first_timer_at", BigInteger),
+        Column("priority", BigInteger),
+        Column("correlation", Word),
+        Column("parent_id", Word),
+        Column("cleans_up", Word),
+        Column("root_id", Word),
         Column("revision", BigInteger, nullable=False),
         Column("status", Word, nullable=False),
         Column("reason", Word),
@@ -95,12 +109,11 @@ def upgrade() -> None:
             name="terminal_has_ended",
         ),
         Index("executions_by_status", "deployment", "status", "id"),
-        Index(
-            "executions_by_end",
-            "ended_at",
-            postgresql_where=text("ended_at IS NOT NULL"),
-            sqlite_where=text("ended_at IS NOT NULL"),
-        ),
+        _partial("executions_by_end", "ended_at IS NOT NULL AND root_id IS NULL", "ended_at"),
+        _partial("executions_by_correlation", "correlation IS NOT NULL AND ended_at IS NULL", "correlation"),
+        _partial("executions_by_parent", "parent_id IS NOT NULL", "parent_id", "id"),
+        _partial("executions_by_origin", "cleans_up IS NOT NULL", "cleans_up"),
+        _partial("executions_by_root", "root_id IS NOT NULL", "root_id", "ended_at"),
     )
     op.create_table(
         "tasks",
@@ -114,6 +127,7 @@ def upgrade() -> None:
         Column("scheduled_at", BigInteger, nullable=False),
         Column("started_at", BigInteger),
         Column("ended_at", BigInteger, nullable=False),
+        Column("detail", LargeBinary),
         Column("error", LargeBinary),
         Column("output", LargeBinary),
     )
@@ -129,7 +143,7 @@ def upgrade() -> None:
     op.create_table(
         "jobs",
         Column("queue", Word, primary_key=True),
-        Column("queued_at", BigInteger, primary_key=True),
+        Column("rank", BigInteger, primary_key=True),
         Column("execution_id", Word, primary_key=True),
         Column("task", BigInteger, primary_key=True),
     )
@@ -197,6 +211,57 @@ def upgrade() -> None:
         Column("total", BigInteger, nullable=False),
         Column("last_at", BigInteger, nullable=False),
     )
+    op.create_table(
+        "parts",
+        Column("execution_id", Word, primary_key=True),
+        Column("loop", BigInteger, primary_key=True),
+        Column("step", Word, primary_key=True),
+        Column("item", BigInteger, primary_key=True),
+        Column("task", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "undoables",
+        Column("execution_id", Word, primary_key=True),
+        Column("number", BigInteger, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "signals",
+        Column("execution_id", Word, primary_key=True),
+        Column("id", Word, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "listeners",
+        Column("topic", Word, primary_key=True),
+        Column("execution_id", Word, primary_key=True),
+    )
+    op.create_table(
+        "arrivals",
+        Column("position", Word, primary_key=True),
+        Column("source", Word, nullable=False),
+        Column("key", Word, nullable=False),
+        Column("is_test", Boolean, nullable=False),
+    )
+    op.create_table(
+        "gates",
+        Column("name", Word, primary_key=True),
+        Column("taken", BigInteger, nullable=False),
+        Column("size", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "line",
+        Column("id", Word, primary_key=True),
+    )
+    op.create_table(
+        "stirs",
+        Column("due_at", BigInteger, primary_key=True),
+        Column("id", Word, primary_key=True),
+        Column("deployment", Word, nullable=False),
+        Column("gate", Word, nullable=False),
+        Column("size", BigInteger),
+        Column("leaving", Word),
+    )
     op.execute("INSERT INTO catalog (id, revision) VALUES (1, 0)")
     if op.get_bind().dialect.name == "postgresql":
         # A volatile function reads with a snapshot of its own, taken after it has waited for the lock.
@@ -216,7 +281,7 @@ def upgrade() -> None:
                 op.execute(f"ALTER TABLE {table} ALTER {column} SET COMPRESSION lz4")
         # These churn far faster than they grow, so they are vacuumed by count and not by share.
         # Truncating would take a lock that stalls dispatch.
-        for table in ("jobs", "timers", "workers"):
+        for table in ("jobs", "timers", "workers", "signals", "arrivals", "gates", "line", "stirs"):
             op.execute(
                 f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0, "
                 "autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false)"

@@ -1,0 +1,47 @@
+"""The job and listener rows that an execution's state calls for."""
+
+from collections.abc import Sequence
+
+from headrace.priorities import rank_of
+from headrace_lifecycle import standing
+from headrace_lifecycle.correlations import topic_of
+from headrace_lifecycle.state import State
+from headrace_store import queues
+from headrace_store.database import Row
+
+
+def job_rows(id: str, deployment: str, state: State) -> Sequence[Row]:
+    """One for each queue in which it has tasks, for the oldest. So a large for_each takes one turn, like any other."""
+    if state.blocked and state.version is None and state.parent is None:
+        return [
+            (id, queues.queue_of(deployment, lane=queues.BLOCKED), rank_of(state.priority, state.since), 0)
+        ]
+    if not (jobs := standing.jobs(state)):
+        return ()
+    oldest: dict[tuple[str, str], tuple[int, int]] = {}
+    for step, at, task in jobs:
+        queue = step, _lane(state, task)
+        oldest[queue] = min(oldest.get(queue, (at, task)), (at, task))
+    return [
+        (id, queues.queue_of(deployment, *queue), rank_of(state.priority, at), task)
+        for queue, (at, task) in oldest.items()
+    ]
+
+
+def tasks_in(queue: str, deployment: str, state: State) -> list[int]:
+    """All that it has in a queue, oldest first."""
+    jobs = sorted((at, task, step) for step, at, task in standing.jobs(state))
+    return [task for _, task, step in jobs if queues.queue_of(deployment, step, _lane(state, task)) == queue]
+
+
+def listener_rows(id: str, state: State) -> set[Row]:
+    return {(id, topic) for task in state.tasks.values() if task.suspension and (topic := topic_of(task))}
+
+
+def _lane(state: State, task: int) -> str:
+    if state.test_ttl is not None:
+        return queues.TEST
+    if task:
+        return queues.APART if state.tasks[task].runs_apart else ""
+    lane = queues.ADMITTED if state.tickets else queues.RELEASED if state.released else ""
+    return lane if state.parent is None else queues.CHILD + lane
