@@ -10,7 +10,7 @@ run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a del
 	$(BIN)/python examples/tour.py
 
 test: lint servers  ## Every check, then the tests, on private PostgreSQL and NATS servers
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 3
 
 lint: $(VENV)/.installed
 	$(BIN)/buf lint

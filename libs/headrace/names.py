@@ -29,6 +29,11 @@ def new_id() -> str:
     return f"{now:014x}{os.urandom(9).hex()}"
 
 
+def time_of(id: str) -> float:
+    """When an id was made, in seconds since 1970."""
+    return int(id[:14], 16) / 1e6
+
+
 def request_key(request_id: str, kind: str = "request") -> str:
     """What a caller's request id is stored as. A caller who gave none cannot repeat it."""
     return sha256(f"{kind}:{request_id}".encode()).hexdigest()[:32] if request_id else new_id()

@@ -113,8 +113,11 @@ class Connection(ABC):
         """Run any statement, and return its rows if it has some."""
 
     @abstractmethod
-    async def write(self, batch: Batch) -> set[str]:
-        """Write a batch, all or nothing. Returns the ids that its guard accepted."""
+    async def write(self, batch: Batch, last: bool = False) -> set[str]:
+        """Write a batch, all or nothing. Returns the ids that its guard accepted.
+
+        After the `last` write of a transaction it may be committed already, which saves a round trip.
+        """
 
     async def write_all(self, *parts: tuple[Owned, Rows]) -> None:
         if any(rows for _, rows in parts):

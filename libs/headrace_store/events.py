@@ -26,6 +26,8 @@ class NewExecution(msgspec.Struct, gc=False):
     timer_at: int | None
     priority: int = 0
     correlation: str | None = None
+    rank: int = 0
+    """That of its start job, once its rows are made."""
 
 
 class NewEvent(msgspec.Struct, gc=False):
@@ -94,7 +96,8 @@ def starts(
                 )
             )
             if new.queue is not None:
-                job_rows.append((owner, new.queue, rank_of(new.priority, now), new.id, 0))
+                new.rank = rank_of(new.priority, now)
+                job_rows.append((owner, new.queue, new.rank, new.id, 0))
             if new.timer_at is not None:
                 timer_rows.append((owner, "", new.id, new.timer_at))
     return [(_EXECUTIONS, rows), (_JOBS, job_rows), (_TIMERS, timer_rows)]

@@ -1,8 +1,9 @@
 """The PostgreSQL engine."""
 
 import time
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -10,7 +11,6 @@ from psycopg.adapt import AdaptersMap, Dumper
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format
 from psycopg.types.numeric import Int8BinaryDumper
-from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import BigInteger, NullPool, cast, create_engine, extract, func, select
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.exc import DBAPIError
@@ -20,6 +20,7 @@ from headrace_store import schema
 from headrace_store.bulk import Batch
 from headrace_store.database import Connection, Database, Query, Row, Switches
 from headrace_store.postgres_bulk import SWITCH_LOCK, Array, statement_of, texts
+from headrace_store.postgres_link import Link, Links
 
 _DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _CLOCK = Query(select(cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)))
@@ -37,17 +38,18 @@ _CONNECTION_DEFAULTS = {
 # A prepared plan outlives the table size that it was made for, and a queue can go from empty to
 # huge in a second. So prepared statements are held to their indexes.
 _PLAN_BY_INDEX = (
-    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; "
-    "SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
+    b"SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; "
+    b"SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
 )
+_BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED"
 # A frozen process must not keep its row locks.
-_BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
-_LOCKS: dict[Switches, bytes] = {
-    None: b"",
-    "read": b"; SELECT pg_advisory_xact_lock_shared(%d)" % SWITCH_LOCK,
-    "move": b"; SELECT pg_advisory_xact_lock(%d)" % SWITCH_LOCK,
+_SET_UP = b"SELECT set_config('idle_in_transaction_session_timeout', '10s', true)"
+_BEGINNINGS: dict[Switches, Sequence[bytes]] = {
+    None: (_BEGIN, _SET_UP),
+    "read": (_BEGIN, _SET_UP + b", pg_advisory_xact_lock_shared(%d)" % SWITCH_LOCK),
+    "move": (_BEGIN, _SET_UP + b", pg_advisory_xact_lock(%d)" % SWITCH_LOCK),
 }
-_BEGIN_SNAPSHOT = b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
+_BEGIN_SNAPSHOT = (b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", b"SET LOCAL jit = off")
 _OUTAGES = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -70,20 +72,34 @@ _ADAPTERS.register_dumper(int, Int8BinaryDumper)
 
 
 class _Connection(Connection):
-    def __init__(self, connection: psycopg.AsyncConnection[Row], prepare: bool) -> None:
-        self._connection, self._prepare = connection, prepare
+    """A transaction begins in the same round trip as its first statement."""
+
+    def __init__(self, link: Link, prepare: bool, beginning: Sequence[bytes] = ()) -> None:
+        self._link, self._prepare, self._beginning = link, prepare, beginning
+        self._open = False
 
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
         sql, values = query.bind(_DIALECT, arguments)
-        return await self._run(sql, [texts(value) if type(value) is list else value for value in values])
+        self._send(sql.encode(), [texts(value) if type(value) is list else value for value in values])
+        return await self._link.run()
 
-    async def write(self, batch: Batch) -> set[str]:
-        return {id for (id,) in await self._run(*statement_of(batch))}
+    async def write(self, batch: Batch, last: bool = False) -> set[str]:
+        self._send(*statement_of(batch))
+        return {id for (id,) in await (self.commit(-2) if last and self._open else self._link.run())}
 
-    async def _run(self, sql: Any, values: list[Any]) -> list[Row]:
-        cursor = psycopg.AsyncRawCursor(self._connection)
-        await cursor.execute(sql, values, prepare=self._prepare, binary=True)
-        return await cursor.fetchall() if cursor.rownumber is not None else []
+    async def commit(self, of: int = -1) -> list[Row]:
+        if not self._open:
+            return []
+        self._open = False
+        self._link.send(b"COMMIT", (), self._prepare)
+        return await self._link.run(of)
+
+    def _send(self, sql: bytes, values: list[Any]) -> None:
+        for statement in self._beginning:
+            self._link.send(statement, (), self._prepare)
+            self._open = True
+        self._beginning = ()
+        self._link.send(sql, values, self._prepare)
 
 
 class Postgres(Database):
@@ -100,32 +116,27 @@ class Postgres(Database):
         self.where = f"{given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self._options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **given}
         self._prepare = prepare
-        self._indexed = self._pool(most=6, prepare=prepare)
-        self._planned = self._pool(most=4, prepare=False)
+        self._indexed = Links(partial(self._connect, by_index=prepare), most=6)
+        self._planned = Links(partial(self._connect, by_index=False), most=4)
 
-    def _pool(self, most: int, prepare: bool) -> AsyncConnectionPool[psycopg.AsyncConnection[Row]]:
-        async def plan_by_index(connection: psycopg.AsyncConnection[Row]) -> None:
-            await connection.execute(_PLAN_BY_INDEX, prepare=False)
-
-        return AsyncConnectionPool(
-            kwargs={**self._options, "autocommit": True, "context": _ADAPTERS},
-            configure=plan_by_index if prepare else None,
-            min_size=0,
-            max_size=most,
-            open=False,
-            timeout=3,
-            # The pool's own retries back off for minutes. Giving up lets the next request try at once.
-            reconnect_timeout=1,
+    async def _connect(self, by_index: bool) -> Link:
+        connection = await psycopg.AsyncConnection.connect(
+            autocommit=True, context=_ADAPTERS, **self._options
         )
+        if by_index:
+            try:
+                await connection.execute(_PLAN_BY_INDEX, prepare=False)
+            except BaseException:
+                await connection.close()
+                raise
+        return Link(connection)
 
     async def open(self) -> None:
         try:
-            async with await psycopg.AsyncConnection.connect(autocommit=True, **self._options) as first:
+            with closing(await self._connect(by_index=False)) as first:
                 await self._check(_Connection(first, prepare=False))
         except psycopg.Error as error:
             raise self._unusable(error) from None
-        await self._indexed.open()
-        await self._planned.open()
         await self.ping()
 
     async def _check(self, connection: Connection) -> None:
@@ -174,37 +185,30 @@ class Postgres(Database):
         async with self._borrow(self._indexed, self._prepare) as connection:
             return await connection.fetch(query, **arguments)
 
-    async def write(self, batch: Batch) -> set[str]:
+    async def write(self, batch: Batch, last: bool = False) -> set[str]:
         async with self._borrow(self._indexed, self._prepare) as connection:
             return await connection.write(batch)
 
     def transaction(self, switches: Switches = None) -> AbstractAsyncContextManager[Connection]:
-        return self._borrow(self._indexed, self._prepare, _BEGIN + _LOCKS[switches])
+        return self._borrow(self._indexed, self._prepare, _BEGINNINGS[switches])
 
     def snapshot(self) -> AbstractAsyncContextManager[Connection]:
         return self._borrow(self._planned, False, _BEGIN_SNAPSHOT)
 
     @asynccontextmanager
     async def _borrow(
-        self,
-        pool: AsyncConnectionPool[psycopg.AsyncConnection[Row]],
-        prepare: bool,
-        begin: bytes | None = None,
+        self, links: Links, prepare: bool, beginning: Sequence[bytes] = ()
     ) -> AsyncIterator[Connection]:
-        connection = None
         try:
-            # On leaving, the pool commits an open transaction, or rolls it back after an error.
-            async with pool.connection() as connection:
-                if begin:
-                    await connection.execute(begin, prepare=False)
-                yield _Connection(connection, prepare)
-                if begin:
-                    await connection.commit()
+            link = await links.take()
+            try:
+                yield (connection := _Connection(link, prepare, beginning))
+                await connection.commit()
+            except BaseException:
+                links.give_after_failure(link)
+                raise
+            links.give(link)
         except _OUTAGES as error:
-            if connection is not None and connection.broken:
-                # After a restart the idle connections are dead too.
-                await self._indexed.drain()
-                await self._planned.drain()
             raise Unavailable(
                 f"the database is unavailable ({_first_line(error)}); try again shortly"
             ) from error

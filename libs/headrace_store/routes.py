@@ -129,10 +129,10 @@ def _first(route: _Route, now: int, start_at: int | None, test: bool, priority: 
 
 def notice_of(stored: Iterable[NewExecution], arrivals: bool = False) -> Notice | None:
     """What tells the schedulers of new jobs, timers and correlated events, if there are any."""
-    ready, timers = set(), []
+    ready, timers = dict[str, int](), []
     for execution in stored:
         if execution.queue is not None:
-            ready.add(execution.queue)
+            ready[execution.queue] = min(execution.rank, ready.get(execution.queue, execution.rank))
         if execution.timer_at is not None:
             timers.append(execution.timer_at)
     if not (ready or timers or arrivals):

@@ -45,7 +45,7 @@ class _Connection(Connection):
         values = [json.dumps(value) if type(value) is list else value for value in values]
         return await self._run(lambda: self._sqlite.execute(sql, values).fetchall())
 
-    async def write(self, batch: Batch) -> set[str]:
+    async def write(self, batch: Batch, last: bool = False) -> set[str]:
         return await self._run(lambda: self._write(batch))
 
     @asynccontextmanager
@@ -140,7 +140,7 @@ class Sqlite(Database):
         async with self._writer.turn:
             return await self._writer.fetch(query, **arguments)
 
-    async def write(self, batch: Batch) -> set[str]:
+    async def write(self, batch: Batch, last: bool = False) -> set[str]:
         async with self._writer.turn:
             return await self._writer.write(batch)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, select
+from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, func, select
 
 from headrace_store import events, gates, inputs, signalling
 from headrace_store.bulk import Batch, Delete, Insert, Revise, Upsert
@@ -24,6 +24,7 @@ from headrace_store.tables import (
 from headrace_store.tables import events as events_table
 
 _e = executions.c
+_floor = bindparam("floor", 0, type_=BigInteger)
 
 
 def _switched_on(deployment: ColumnElement[str]) -> ColumnElement[bool]:
@@ -76,10 +77,11 @@ WITHOUT_EVENT = Query(
     )
 )
 
+# An index keeps deleted rows until a vacuum, and an old snapshot puts that off. So claims start from a floor.
 _OLDEST_JOBS = (
     select(*STATE_COLUMNS, jobs.c.rank, jobs.c.task)
     .select_from(jobs.join(executions, _e.id == jobs.c.execution_id))
-    .where(jobs.c.queue == bindparam("queue"))
+    .where(jobs.c.queue == bindparam("queue"), jobs.c.rank >= _floor)
     .order_by(jobs.c.rank, jobs.c.execution_id)
 )
 CLAIM_OLDEST_JOBS = _claiming(
@@ -97,11 +99,15 @@ ANY_JOB = Query(
 CLAIM_DUE_TIMERS = _claiming(
     select(*STATE_COLUMNS, timers.c.worker)
     .select_from(timers.join(executions, _e.id == timers.c.execution_id))
-    .where(timers.c.due_at <= bindparam("now"))
+    .where(timers.c.due_at.between(_floor, bindparam("now")))
     .order_by(timers.c.due_at)
 )
 
-NEXT_TIMER = Query(select(func.min(timers.c.due_at)).where(~one_of(timers.c.execution_id, "except_ids")))
+NEXT_TIMER = Query(
+    select(func.min(timers.c.due_at)).where(
+        timers.c.due_at >= _floor, ~one_of(timers.c.execution_id, "except_ids")
+    )
+)
 
 LEASED_TO_WORKER = Query(select(timers.c.execution_id).where(timers.c.worker == bindparam("worker")))
 
@@ -115,7 +121,8 @@ def _queues_with_jobs() -> Query:
     found = select(func.min(jobs.c.queue).label("queue")).cte("found", recursive=True)
     following = select(func.min(jobs.c.queue)).where(jobs.c.queue > found.c.queue).scalar_subquery()
     found = found.union_all(select(following).where(found.c.queue.is_not(None)))
-    return Query(select(found.c.queue).where(found.c.queue.is_not(None)))
+    least = select(func.min(jobs.c.rank)).where(jobs.c.queue == found.c.queue).scalar_subquery()
+    return Query(select(found.c.queue, func.coalesce(least, 0)).where(found.c.queue.is_not(None)))
 
 
 QUEUES_WITH_JOBS = _queues_with_jobs()
@@ -175,7 +182,7 @@ class Changes:
         self.line: list[Row] = []
         self.stirs: list[Row] = []
 
-    async def write_if_unchanged(self, db: Connection) -> set[str]:
+    async def write_if_unchanged(self, db: Connection, last: bool = False) -> set[str]:
         """Returns the executions that were written. Nothing at all is written for the others."""
         if not self.executions:
             return set()
@@ -199,4 +206,4 @@ class Changes:
             (gates.JOIN_LINE, self.line),
             (gates.STIR, self.stirs),
         ]
-        return await db.write(Batch(_REVISE, self.executions, owned))
+        return await db.write(Batch(_REVISE, self.executions, owned), last)

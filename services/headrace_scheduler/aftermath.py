@@ -12,6 +12,7 @@ from headrace_scheduler.agenda import CONTENDED, Agenda
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
 from headrace_scheduler.waiters import Waiters
+from headrace_store.database import Row
 
 
 class Aftermath:
@@ -41,7 +42,7 @@ class Aftermath:
     def _settle(self, commit: Commit) -> None:
         agenda = self._agenda
         changed, revoked = [], []
-        queues: set[str] = set()
+        jobs: list[Row] = []
         for id in commit.faulty:
             agenda.aside.put_faulty(id)
         for id, entry in commit.entries.items():
@@ -49,7 +50,7 @@ class Aftermath:
                 self._act_on(entry, commit)
                 revoked += entry.revoked
                 # Not only its new jobs: a claim may have skipped the others while this commit had it locked.
-                queues.update(entry.queues)
+                jobs += entry.job_rows
                 if entry.history:
                     changed.append(id)
             else:
@@ -61,14 +62,17 @@ class Aftermath:
                 order.stream.disown(order.execution_id, order.report)
         changes, births = commit.changes, commit.births
         if births is not None:
-            queues |= births.queues
+            jobs += births.jobs
             agenda.ring_by(min(births.timers, default=None))
         if changes.signals or (births and births.signalled):
             agenda.signal_by(commit.now)
         elif changes.stirs:
             agenda.signal_by(min(due_at for _, due_at, *_ in changes.stirs))
         agenda.revoke(revoked)
-        agenda.look_for_work(queues)
+        queues: dict[str, int] = {}
+        for _, queue, rank, _ in jobs:
+            queues[queue] = min(rank, queues[queue]) if queue in queues else rank
+        agenda.look_for_work(queues.items())
         agenda.ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
         if queues or changed or revoked:
             self._bus.publish(
@@ -104,6 +108,8 @@ class Aftermath:
                     timeout=effect.timeout,
                 )
                 metrics.TIMEOUT_ALERTS.labels(record.deployment, effect.step, effect.timeout).inc()
+        if entry.state.reason is not None:
+            self._waiters.lately.add(record.id)
         if record.id in self._waiters:
             self._waiters.tell(record.id, entry.state.status, record.revision, entry.result)
 
@@ -122,13 +128,13 @@ class Aftermath:
             handout.stream.held.pop(handout.token, None)
         self._agenda.look_for_work(commit.queues)
         if entry.fired:
-            self._agenda.ring_by(commit.now + CONTENDED)
+            self._agenda.ring_by(commit.now + CONTENDED, floor=0)
 
     def _abandon(self, commit: Commit) -> None:
         """The commit may or may not have gone through. Its orders are safe to repeat."""
         self._agenda.take_back(commit.orders)
         self._agenda.look_for_work(commit.queues)
-        self._agenda.ring_by(commit.now)
+        self._agenda.ring_by(commit.now, floor=0)
         for entry in commit.entries.values():
             self._undo(entry, commit)
             for handout in entry.handouts:

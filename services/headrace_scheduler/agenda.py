@@ -58,19 +58,19 @@ class Agenda:
                     )
                 stream.revoke(token)
 
-    def look_for_work(self, ready_queues: Iterable[str] = ()) -> None:
-        self.dispatch.mark_ready(ready_queues)
+    def look_for_work(self, floors: Iterable[tuple[str, int]] = ()) -> None:
+        """Each is a queue that has jobs, with a rank that they are not below."""
+        self.dispatch.mark_ready(floors)
         if self.dispatch.could_claim():
             self.to_claim.set()
 
-    def ring_by(self, time: int | None) -> None:
-        if self.alarm.no_later_than(time):
+    def ring_by(self, time: int | None, floor: int | None = None) -> None:
+        if self.alarm.no_later_than(time, floor):
             self.to_claim.set()
 
     async def poll(self) -> None:
         """Learn of jobs and timers that no notice told of."""
-        self.look_for_work(queue for (queue,) in await self._db.fetch(transitions.QUEUES_WITH_JOBS))
+        self.look_for_work(await self._db.fetch(transitions.QUEUES_WITH_JOBS))
         [(due_at,)] = await self._db.fetch(transitions.NEXT_TIMER, except_ids=self.aside.faulty)
         self.alarm.no_later_than(due_at)
-        self.alarm.note_contact(self._db.now())
         self.to_claim.set()

@@ -28,7 +28,7 @@ class Births:
         self._routes, self._lists = routes, lists
         self._rows: dict[Owned, list[Row]] = defaultdict(list)
         self._size = 0
-        self.queues: set[str] = set()
+        self.jobs: list[Row] = []
         self.timers: list[int] = []
         self.signalled = False
 
@@ -86,7 +86,7 @@ class Births:
         )  # fmt: skip
         for job in job_rows(id, deployment, state):
             self._rows[transitions.ADD_JOBS].append(job)
-            self.queues.add(job[1])
+            self.jobs.append(job)
         for worker, due_at in standing.timers(state).items():
             self._rows[transitions.SET_TIMERS].append((id, worker, due_at))
             self.timers.append(due_at)

@@ -41,31 +41,37 @@ class Claiming:
         agenda = self._agenda
         while not self._closed:
             now = self._db.now()
-            tick = agenda.alarm.ring(now)
+            floor, tick = agenda.alarm.floor, agenda.alarm.ring(now)
             if tick or self._dispatch.could_claim():
                 commit = Commit(self._reader, now)
-                if await self._aftermath.of(commit, self._store(commit, tick)):
+                if await self._aftermath.of(commit, self._store(commit, tick, floor)):
                     await asyncio.sleep(0.1)
             else:
                 await wait_until(agenda.to_claim, agenda.alarm.at - now)
 
-    async def _store(self, commit: Commit, tick: Tick | None) -> None:
+    async def _store(self, commit: Commit, tick: Tick | None, floor: int) -> None:
         async with self._db.transaction("read") as db:
-            fired = await self._fire_timers(db, commit, tick) if tick else 0
-            if queue := self._dispatch.next_to_hold():
-                await self._hold(db, commit, queue)
+            fired = await self._fire_timers(db, commit, tick, floor) if tick else 0
+            if to_hold := self._dispatch.next_to_hold():
+                await self._hold(db, commit, *to_hold)
             await self._claim_jobs(db, commit)
-            await commit.write(db)
+            await commit.write(db, last=True)
             if tick:
-                [(due_at,)] = await db.fetch(transitions.NEXT_TIMER, except_ids=self._agenda.aside.faulty)
+                [(due_at,)] = await db.fetch(
+                    transitions.NEXT_TIMER, floor=floor, except_ids=self._agenda.aside.faulty
+                )
                 # One that is due and did not fire is locked by another, or set aside for a moment.
                 skipped = due_at is not None and due_at <= commit.now and fired < _TIMERS_PER_COMMIT
-                self._agenda.alarm.no_later_than(commit.now + CONTENDED if skipped else due_at)
+                self._agenda.alarm.no_later_than(commit.now + CONTENDED if skipped else due_at, due_at)
 
-    async def _fire_timers(self, db: Connection, commit: Commit, tick: Tick) -> int:
+    async def _fire_timers(self, db: Connection, commit: Commit, tick: Tick, floor: int) -> int:
         aside = self._agenda.aside.ids
         rows = await db.fetch(
-            transitions.CLAIM_DUE_TIMERS, now=commit.now, limit=_TIMERS_PER_COMMIT, except_ids=aside
+            transitions.CLAIM_DUE_TIMERS,
+            floor=floor,
+            now=commit.now,
+            limit=_TIMERS_PER_COMMIT,
+            except_ids=aside,
         )
         await commit.admit(db, rows)
         for row in rows:
@@ -78,15 +84,17 @@ class Claiming:
                 )
         return len(rows)
 
-    async def _hold(self, db: Connection, commit: Commit, queue: str) -> None:
-        for row in await self._oldest(db, commit, transitions.CLAIM_JOBS_IF_OFF, queue, _HOLDS_PER_COMMIT):
+    async def _hold(self, db: Connection, commit: Commit, queue: str, floor: int) -> None:
+        for row in await self._oldest(
+            db, commit, transitions.CLAIM_JOBS_IF_OFF, queue, floor, _HOLDS_PER_COMMIT
+        ):
             if entry := commit.entries.get(row[0]):
                 entry.taken.append((row[0], queue, *row[STATE_WIDTH:]))
                 commit.apply(entry, Hold())
 
     async def _claim_jobs(self, db: Connection, commit: Commit) -> None:
         room = _CLAIMS_PER_COMMIT
-        for queue, streams, share in self._dispatch.turns():
+        for queue, floor, streams, share in self._dispatch.turns():
             deployment, step = parts_of(queue)
             offered = streams[0].offers[deployment]
             if step == START and offered.limits and not queue.endswith((ADMITTED, TEST)):
@@ -95,12 +103,12 @@ class Claiming:
                     catalog.LOCK_VERSION_IF_FREE, deployment=deployment, version=offered.version
                 ):
                     asyncio.get_running_loop().call_later(
-                        CONTENDED / 1e6, self._agenda.look_for_work, [queue]
+                        CONTENDED / 1e6, self._agenda.look_for_work, [(queue, floor)]
                     )
                     continue
                 share = room
             share = min(share, room)
-            rows = await self._oldest(db, commit, transitions.CLAIM_OLDEST_JOBS, queue, share)
+            rows = await self._oldest(db, commit, transitions.CLAIM_OLDEST_JOBS, queue, floor, share)
             claimed = [(entry, row) for row in rows if (entry := commit.entries.get(row[0]))]
             for entry, row in claimed:
                 entry.event = row[STATE_WIDTH + 2 :]
@@ -126,8 +134,7 @@ class Claiming:
     def _give(self, commit: Commit, entry: Entry, streams: list[WorkerStream], queue: str, task: int) -> bool:
         stream = streams[0] if len(streams) == 1 else max(streams, key=methodcaller("room", queue))
         if stream.room(queue) <= 0:
-            # The worker left or began to drain during the claim.
-            self._dispatch.mark_ready([queue])
+            # The worker left or began to drain during the claim. The aftermath marks the queue ready again.
             return False
         record = entry.record
         taker = stream.taker(record.id, record.deployment)
@@ -138,15 +145,15 @@ class Claiming:
         return True
 
     async def _oldest(
-        self, db: Connection, commit: Commit, claim: Query, queue: str, limit: int
+        self, db: Connection, commit: Commit, claim: Query, queue: str, floor: int, limit: int
     ) -> list[Row]:
-        commit.queues.append(queue)
+        commit.queues.append((queue, floor))
         aside = self._agenda.aside.ids
         rows = await db.fetch(
-            claim, queue=queue, deployment=parts_of(queue)[0], limit=limit, except_ids=aside
+            claim, queue=queue, floor=floor, deployment=parts_of(queue)[0], limit=limit, except_ids=aside
         )
         if len(rows) == limit:
-            self._dispatch.mark_ready([queue])
+            self._dispatch.mark_ready([(queue, rows[-1][STATE_WIDTH])])
         await commit.admit(db, rows)
         return rows
 

@@ -23,8 +23,8 @@ class Commit:
         self.entries: dict[str, Entry] = {}
         self.faulty: set[str] = set()
         """Executions that could not be read or decided. They are left out, and the rest go on."""
-        self.queues: list[str] = []
-        """The queues claimed from."""
+        self.queues: list[tuple[str, int]] = []
+        """The queues claimed from, with their floors."""
         self.changes = transitions.Changes()
         self.written: Container[str] = ()
         self.supplies = Supplies()
@@ -72,7 +72,8 @@ class Commit:
         log.exception("an execution could not be decided, and is set aside", execution_id=execution_id)
         self.faulty.add(execution_id)
 
-    async def write(self, db: Connection) -> None:
+    async def write(self, db: Connection, last: bool = False) -> None:
+        """`last` says that the transaction has nothing more to write."""
         changed = [entry for id, entry in self.entries.items() if id not in self.faulty and entry.changed]
         sequels: list[tuple[Entry, Gathered | Born]] = []
         for entry in changed:
@@ -85,13 +86,15 @@ class Commit:
             async with db.transaction() as tx:
                 await self._write(tx, sequels)
         else:
-            await self._write(db, sequels)
+            await self._write(db, sequels, last and not sequels)
         giving = [entry for entry in changed if entry.handouts and entry.record.id in self.written]
         await self.supplies.read(db, giving, self._reader.lists)
 
-    async def _write(self, db: Connection, sequels: list[tuple[Entry, Gathered | Born]]) -> None:
+    async def _write(
+        self, db: Connection, sequels: list[tuple[Entry, Gathered | Born]], last: bool = False
+    ) -> None:
         """Sequels are effects that must read what the batch wrote."""
-        self.written = await self.changes.write_if_unchanged(db)
+        self.written = await self.changes.write_if_unchanged(db, last)
         born = []
         for entry, effect in sequels:
             if entry.record.id not in self.written:

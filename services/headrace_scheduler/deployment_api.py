@@ -53,7 +53,7 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
         ):
             if time.monotonic() > give_up:
                 return False
-            self._agenda.look_for_work(queues)
+            self._agenda.look_for_work((queue, 0) for queue in queues)
             await asyncio.sleep(0.01)
         return True
 

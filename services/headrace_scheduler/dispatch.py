@@ -15,9 +15,9 @@ class Dispatch:
         self._catalog = catalog
         self.streams: list[WorkerStream] = []
         self._offering: dict[str, list[WorkerStream]] = {}
-        # Queues believed to have jobs, in the order of their turns.
-        self._ready: dict[str, None] = {}
-        self._to_hold: dict[str, None] = {}
+        # Queues believed to have jobs, in the order of their turns, each with the least rank that a job may have.
+        self._ready: dict[str, int] = {}
+        self._to_hold: dict[str, int] = {}
 
     def join(self, stream: WorkerStream) -> None:
         self.streams.append(stream)
@@ -28,22 +28,22 @@ class Dispatch:
         self.streams.remove(stream)
         for deployment in stream.offers:
             self._offering[deployment].remove(stream)
-        self._ready = {queue: None for queue in self._ready if self._offering[parts_of(queue)[0]]}
+        self._ready = {
+            queue: floor for queue, floor in self._ready.items() if self._offering[parts_of(queue)[0]]
+        }
 
-    def mark_ready(self, queues: Iterable[str]) -> None:
-        for queue in queues:
+    def mark_ready(self, floors: Iterable[tuple[str, int]]) -> None:
+        for queue, floor in floors:
             deployment = parts_of(queue)[0]
             if deployment in self._catalog.switched_off and queue in switched_queues(deployment):
-                self._to_hold[queue] = None
+                self._to_hold[queue] = min(floor, self._to_hold.get(queue, floor))
             if self._offering.get(deployment) and not queue.endswith(BLOCKED):
-                self._ready[queue] = None
+                self._ready[queue] = min(floor, self._ready.get(queue, floor))
 
-    def next_to_hold(self) -> str | None:
-        """A start queue of a deployment that is off. Holding needs no worker."""
+    def next_to_hold(self) -> tuple[str, int] | None:
+        """A start queue of a deployment that is off, and its floor. Holding needs no worker."""
         queue = next(iter(self._to_hold), None)
-        if queue is not None:
-            del self._to_hold[queue]
-        return queue
+        return None if queue is None else (queue, self._to_hold.pop(queue))
 
     def could_claim(self) -> bool:
         if self._to_hold:
@@ -59,8 +59,8 @@ class Dispatch:
             for queue in self._ready
         )
 
-    def turns(self) -> Iterator[tuple[str, list[WorkerStream], int]]:
-        """Queues in turn, each with the workers that serve it and its share of their free slots.
+    def turns(self) -> Iterator[tuple[str, int, list[WorkerStream], int]]:
+        """Queues in turn, each with its floor, the workers that serve it and its share of their free slots.
 
         A queue is forgotten as its turn begins, so that a notice which comes during the claim is
         not lost. The caller marks it ready again if it filled its share.
@@ -73,8 +73,7 @@ class Dispatch:
                     break
         for place, (queue, streams) in enumerate(due):
             if free := sum(max(stream.room(queue), 0) for stream in streams):
-                self._ready.pop(queue, None)
-                yield queue, streams, -(-free // (len(due) - place))
+                yield queue, self._ready.pop(queue, 0), streams, -(-free // (len(due) - place))
 
     def _serving(self, queue: str) -> list[WorkerStream]:
         deployment, step = parts_of(queue)

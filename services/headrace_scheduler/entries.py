@@ -78,9 +78,8 @@ class Entry(Struct, eq=False):
         return bool(self.taken or self.fired or self.heard or self.answers) or self.state != self.record.state
 
     @property
-    def queues(self) -> list[str]:
-        """The queues in which it has jobs."""
-        return [queue for _, queue, _, _ in (self._job_rows(self.state) if self.jobs is None else self.jobs)]
+    def job_rows(self) -> Sequence[Row]:
+        return self._job_rows(self.state) if self.jobs is None else self.jobs
 
     @property
     def result(self) -> bytes | None:

@@ -1,6 +1,7 @@
 """The scheduler service. Replicas are equal, and what each keeps in memory is only a cache."""
 
 import asyncio
+import time
 
 import grpc
 from aiohttp import web
@@ -39,6 +40,9 @@ from headrace_scheduler.waiters import Waiters
 from headrace_scheduler.worker_api import WorkerApi
 from headrace_store.database import Database
 
+# The most seconds between sweeps.
+_SLOWEST_SWEEPS = 30
+
 
 class Scheduler(Service):
     def __init__(self, settings: Settings, db: Database, notices: bus.Bus) -> None:
@@ -67,6 +71,7 @@ class Scheduler(Service):
         self._operations = OperationApi(db, self._operating, limit)
         self._hooks = HookApi(db, steering, limit)
         self._poll_now = asyncio.Event()
+        self._sweep_at = self._sweep_took = 0.0
         notices.subscribe(bus.WORK, self._hear)
         notices.subscribe(bus.CATALOG, lambda _: self._poll_now.set())
 
@@ -122,11 +127,22 @@ class Scheduler(Service):
 
     async def poll(self) -> None:
         """Look at the database for all that a notice may have failed to tell."""
+        await self._keep_in_touch()
+        await self._sweep()
+
+    async def _keep_in_touch(self) -> None:
         await self._workers.renew()
         await self._catalog.refresh()
+        self._agenda.alarm.note_contact(self._db.now())
+
+    async def _sweep(self) -> None:
+        began = time.monotonic()
         await self._agenda.poll()
         for rounds in self._rounds:
             await rounds.poll()
+        # It reads queues from their start, which is slow while an old snapshot keeps their deleted rows.
+        took, before = time.monotonic() - began, self._sweep_took
+        self._sweep_took, self._sweep_at = took, began + min(20 * min(took, before), _SLOWEST_SWEEPS)
 
     def _announce(self, notice: Notice) -> None:
         self._hear(notice)
@@ -136,9 +152,10 @@ class Scheduler(Service):
         agenda, changed = self._agenda, notice.changed_executions
         for execution_id in changed:
             agenda.cache.pop(execution_id, None)
+        self._waiters.lately.update(changed)
         self._waiters.read_again(changed)
         agenda.revoke(notice.revoked_tokens)
-        agenda.look_for_work(notice.ready_queues)
+        agenda.look_for_work(notice.ready_queues.items())
         if notice.HasField("timer_at"):
             agenda.ring_by(notice.timer_at)
         if notice.arrivals:
@@ -147,11 +164,14 @@ class Scheduler(Service):
     async def _keep_polling(self) -> None:
         trouble = Trouble("the database is back")
         while not self.stopping.is_set():
+            changed = self._poll_now.is_set()
             self._poll_now.clear()
             await self._db.ping()
             try:
                 if not self._db.outage:
-                    await self.poll()
+                    await self._keep_in_touch()
+                    if changed or time.monotonic() >= self._sweep_at:
+                        await self._sweep()
                 trouble.set(self._db.outage)
             except Unavailable as error:
                 trouble.set(str(error))

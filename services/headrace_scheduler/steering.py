@@ -119,7 +119,7 @@ class Steering:
                 if isinstance(result, Answer):
                     answered[id, request.key] = result
                 results.append(result)
-            await commit.write(db)
+            await commit.write(db, last=True)
 
     def _decide(self, commit: Commit, entry: Entry | None, request: Request) -> Answer | HeadraceError:
         if entry is None:

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from headrace import wire
 from headrace.errors import HeadraceError, NotFound, Overloaded, Unavailable
+from headrace.names import time_of
 from headrace.statuses import TERMINAL, ExecutionStatus
 from headrace.v1.executions_pb2 import WaitExecutionResponse
 from headrace_runtime import rpc
@@ -20,6 +21,7 @@ from headrace_store.database import Database
 
 _MOST = 100_000
 _READS_AT_ONCE = 250
+_YOUNG = 1.0
 
 
 def no_such_execution(id: str) -> NotFound:
@@ -35,10 +37,31 @@ class _Waiter(Struct, gc=False):
     after_revision: int | None
 
 
+class Lately:
+    """The executions that were heard to change in the last seconds."""
+
+    def __init__(self) -> None:
+        self._ids, self._older = set[str](), set[str]()
+        self._since = time.monotonic()
+
+    def add(self, id: str) -> None:
+        self.update((id,))
+
+    def update(self, ids: Iterable[str]) -> None:
+        if (now := time.monotonic()) - self._since > 2 * _YOUNG:
+            self._ids, self._older, self._since = set(), self._ids, now
+        self._ids.update(ids)
+
+    def may_have_ended(self, id: str) -> bool:
+        """One that was made a moment ago, with no news since, has not. If a notice was lost, a poll tells."""
+        return abs(time.time() - time_of(id)) > _YOUNG or id in self._ids or id in self._older
+
+
 class Waiters:
     def __init__(self, db: Database, running_here: Container[str]) -> None:
         self._db, self._running_here = db, running_here
         self._waiting: dict[str, list[_Waiter]] = {}
+        self.lately = Lately()
         self._count = 0
         self._unread: set[str] = set()
         self._wake = asyncio.Event()
@@ -58,7 +81,11 @@ class Waiters:
         self._waiting.setdefault(id, []).append(
             _Waiter(statuses, reply, time.monotonic() + wire.WAIT_SECONDS, after_revision)
         )
-        if statuses or after_revision is not None or id not in self._running_here:
+        if (
+            statuses
+            or after_revision is not None
+            or (id not in self._running_here and self.lately.may_have_ended(id))
+        ):
             self._unread.add(id)
             self._wake.set()
 

@@ -135,7 +135,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         if self._closed:
             raise rpc.stopping()
         self._dispatch.join(stream)
-        self._agenda.look_for_work(queue for (queue,) in queues)
+        self._agenda.look_for_work(queues)
         log.info("a worker connected", worker=stream.worker, deployments=len(stream.offers))
         return stream, warnings
 

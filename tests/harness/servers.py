@@ -1,5 +1,6 @@
 """Private PostgreSQL and NATS servers. A missing program is an error, never a skip."""
 
+import collections
 import glob
 import itertools
 import os
@@ -13,17 +14,26 @@ from pathlib import Path
 
 import psycopg
 
-_ports = itertools.count(20_000 + os.getpid() % 100 * 100)
+_ports = itertools.count(os.getpid() * 100)
+_claims = collections.deque()
 
 
 def free_port():
-    """From below the kernel's range for outgoing connections, so that none takes it before its server does."""
+    """From below the kernel's range for outgoing connections, so that none takes it before its server does.
+
+    Test processes that run side by side keep off each other's ports by binding a name for each.
+    """
     while True:
-        port = next(_ports)
+        port, claim = 20_000 + next(_ports) % 12_000, socket.socket(socket.AF_UNIX)
         try:
+            claim.bind(f"\0headrace-test-port-{port}")
             socket.create_server(("127.0.0.1", port)).close()
         except OSError:
+            claim.close()
             continue
+        _claims.append(claim)
+        if len(_claims) > 200:
+            _claims.popleft().close()
         return port
 
 

@@ -2,7 +2,7 @@ import asyncio
 
 from headrace import Workflow
 from headrace.errors import Unavailable
-from headrace_store import lookups
+from headrace_store import inputs
 from tests.harness.stack import eventually
 
 
@@ -16,7 +16,7 @@ async def test_a_stopping_worker_hands_back_a_task_whose_input_has_not_come(stac
 
     worker = await stack.add_worker(flow)
     with monkeypatch.context() as patch:
-        patch.setattr(lookups, "body", unavailable)
+        patch.setattr(inputs, "content", unavailable)
         await stack.client.deliver("flow", b"x" * 300_000)
         await eventually(lambda: asked, "the worker to ask for the body")
 

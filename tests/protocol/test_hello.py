@@ -21,12 +21,12 @@ REFUSED = {
     "two workflows named 'flow'": hello(FLOW, FLOW),
     "a/b": hello(offer("a/b", step("only"))),
     "no steps": hello(offer("flow")),
-    "empty block": hello(offer("flow", parallel())),
+    "parallel() is empty": hello(offer("flow", parallel())),
     "two steps named 'twin'": hello(offer("flow", step("twin"), sequence(step("twin")))),
     "does not know": hello(offer("flow", Node())),
     "attempts is 0": hello(offer("flow", step("only", attempts=0))),
     "at least 100ms": hello(offer("flow", step("only", lease=0.01))),
-    "32 deep": hello(offer("flow", reduce(lambda node, _: sequence(node), range(33), step("only")))),
+    "33 deep, and the limit is 32": hello(offer("flow", reduce(lambda node, _: sequence(node), range(33), step("only")))),
 }
 
 

@@ -4,7 +4,9 @@ import pytest
 from sqlalchemy import text
 
 from headrace import Workflow
+from headrace.priorities import rank_of
 from headrace.v1.workers_pb2 import Hello
+from headrace_lifecycle.tree import Bounds
 from headrace_scheduler import registration
 from headrace_store import catalog, events, transitions
 from headrace_store.database import Query
@@ -20,9 +22,9 @@ def changes_to(revisions):
     changes = transitions.Changes()
     for queued_at, (id, revision) in enumerate(revisions.items()):
         changes.executions.append((id, revision, "RUNNING", None, "v", "", None, None, None, b"\0\xff"))
-        changes.tasks.append((id, 1, "a", 1, "COMPLETED", "w", "", 1, 2, 3, None, b"1"))
+        changes.tasks.append((id, 1, "a", 1, "COMPLETED", "w", "", 1, 2, 3, None, None, b"1"))
         changes.history.append((id, 1, "RUNNING", 1, "started", "w"))
-        changes.dropped_jobs.append((id, "flow/", queued_at, 0))
+        changes.dropped_jobs.append((id, "flow/", rank_of(0, queued_at), 0))
         changes.added_jobs.append((id, "flow/b", 3, 2))
         changes.set_timers.append((id, "w", 9))
     return changes
@@ -78,7 +80,7 @@ async def test_a_repeated_key_stores_no_execution_and_no_job(db):
 async def test_events_routed_by_a_stale_catalog_are_refused(db):
     [(stale,)] = await db.fetch(catalog.REVISION)
     stream, offers = registration.read_hello(
-        Hello(worker="w", concurrency=1, offers=[offer("flow", step("a"))]), 0
+        Hello(worker="w", concurrency=1, offers=[offer("flow", step("a"))]), 0, Bounds(), 32
     )
     await registration.register(db, stream, offers, 0, fresh=True, usual_retention=0)
     [(current,)] = await db.fetch(catalog.REVISION)
