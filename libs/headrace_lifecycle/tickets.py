@@ -15,7 +15,7 @@ from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Joined, Left
 from headrace_lifecycle.standing import status_of
 from headrace_lifecycle.state import State, Ticket
-from headrace_lifecycle.tree import Limit
+from headrace_lifecycle.tree import Limit, Workflow
 
 OWN = 0
 """Stands for the execution itself, among the numbers of tasks."""
@@ -23,13 +23,18 @@ OWN = 0
 
 class Admit(Struct, frozen=True, gc=False):
     serial: int
+    deployed: Workflow | None = None
+    """The version whose limits admitted it. A rate's size makes sense only with its own period."""
 
     def apply(self, decision: Decision) -> None:
         state = decision.state
         for holder, held in state.tickets.items():
             # Only the last can be waiting.
-            if held[-1].serial == self.serial:
-                state.tickets = {**state.tickets, holder: (*held[:-1], replace(held[-1], admitted=True))}
+            if (ticket := held[-1]).serial == self.serial:
+                step = ticket.gate.partition("/")[0]
+                limit = self.deployed and limit_of(ticket.gate, self.deployed.limits_of(step))
+                ticket = replace(ticket, admitted=True, per=limit.per if limit else ticket.per)
+                state.tickets = {**state.tickets, holder: (*held[:-1], ticket)}
                 decision.touched.append(holder)
                 decision.cause = "its turn came at a limit"
                 return
@@ -62,7 +67,7 @@ def settle(decision: Decision, before: State) -> None:
     state = decision.state
     _settle_own(decision)
     frozen = state.pause is not None or state.blocked
-    if frozen != (before.pause is not None or before.blocked):
+    if frozen != (before.pause is not None or before.blocked) or state.blocked != before.blocked:
         decision.touched += state.tasks
     for number in dict.fromkeys(decision.touched):
         if (task := state.tasks.get(number)) is None:
@@ -70,6 +75,10 @@ def settle(decision: Decision, before: State) -> None:
                 _fit(decision, number, "", (), False, 0)
             continue
         step = decision.workflow.steps[task.step]
+        if task.queued_at is not None and (state.blocked or before.blocked):
+            # Time at the workflow's limit is not time in a step's queue.
+            timeout_at = None if state.blocked else decision.deadline(step.queue_timeout)
+            task = state.tasks[number] = replace(task, queue_timeout_at=timeout_at)
         if not step.limits or state.test_ttl is not None:
             continue
         if task.claim or task.child:
@@ -79,6 +88,22 @@ def settle(decision: Decision, before: State) -> None:
         passed = _fit(decision, number, step.name, wanted, False, task.queued_at or 0) and not frozen
         if task.queued_at is not None and step.child is None and task.blocked == passed:
             state.tasks[number] = replace(task, blocked=not passed)
+    if not decision.switched_on and has_only_lined_up(state):
+        decision.cause, decision.touched = "the deployment is off", list(state.tasks)
+        state.task_count, state.version, state.held = state.void_upto, None, True
+        state.tasks, state.scopes = {}, {}
+        settle(decision, before)
+
+
+def has_only_lined_up(state: State) -> bool:
+    """It has opened its first tasks, to wait at their limits, and done no more. So it can still be held."""
+    return (
+        not state.ran
+        and bool(state.tickets)
+        and state.parent is None
+        and 0 < len(state.tasks) == state.task_count - state.void_upto
+        and state.pause is None
+    )
 
 
 def has_passed(state: State, holder: int) -> bool:

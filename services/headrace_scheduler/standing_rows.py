@@ -6,22 +6,21 @@ from headrace.priorities import rank_of
 from headrace_lifecycle import standing
 from headrace_lifecycle.correlations import topic_of
 from headrace_lifecycle.state import State
+from headrace_lifecycle.tickets import has_only_lined_up
 from headrace_store import queues
 from headrace_store.database import Row
 
 
 def job_rows(id: str, deployment: str, state: State) -> Sequence[Row]:
     """One for each queue in which it has tasks, for the oldest. So a large for_each takes one turn, like any other."""
-    if state.blocked and state.version is None and state.parent is None:
-        return [
-            (id, queues.queue_of(deployment, lane=queues.BLOCKED), rank_of(state.priority, state.since), 0)
-        ]
-    if not (jobs := standing.jobs(state)):
-        return ()
     oldest: dict[tuple[str, str], tuple[int, int]] = {}
-    for step, at, task in jobs:
+    if state.tickets and _may_be_held(state):
+        oldest[standing.START, queues.BLOCKED] = state.since, 0
+    for step, at, task in standing.jobs(state):
         queue = step, _lane(state, task)
         oldest[queue] = min(oldest.get(queue, (at, task)), (at, task))
+    if not oldest:
+        return ()
     return [
         (id, queues.queue_of(deployment, *queue), rank_of(state.priority, at), task)
         for queue, (at, task) in oldest.items()
@@ -36,6 +35,11 @@ def tasks_in(queue: str, deployment: str, state: State) -> list[int]:
 
 def listener_rows(id: str, state: State) -> set[Row]:
     return {(id, topic) for task in state.tasks.values() if task.suspension and (topic := topic_of(task))}
+
+
+def _may_be_held(state: State) -> bool:
+    """Though it is in no queue of starts."""
+    return (state.blocked and state.version is None and state.parent is None) or has_only_lined_up(state)
 
 
 def _lane(state: State, task: int) -> str:
