@@ -107,6 +107,12 @@ class Task:
     """One attempt at one step."""
 
     number: int
+    step: str
+    item: tuple[int, ...]
+    """Its index in each for_each around it, outermost first."""
+    iteration: int | None
+    """That of the innermost repeat around it, from 0."""
+    child_id: str | None
     attempt: int
     status: TaskStatus
     error: Failure | None
@@ -124,11 +130,53 @@ class Step:
     name: str
     status: StepStatus | None
     output: Any
+    output_task: int | None
+    """The number of the task that gave the output. A for_each's list has a number that is no task's."""
     tasks: list[Task]
+    """Only some, if the execution has more than 1,000. `executions.tasks` gives them all."""
+    task_counts: dict[TaskStatus, int]
+    """Of all its tasks."""
+
+    @property
+    def tasks_left_out(self) -> int:
+        return sum(self.task_counts.values()) - len(self.tasks)
+
+
+@dataclass(slots=True)
+class Progress:
+    """How far a for_each has got. `done` includes `failed`."""
+
+    item: tuple[int, ...]
+    """Its index in each for_each around this one."""
+    total: int
+    done: int
+    failed: int
+
+
+NodeKind = Literal["step", "sequence", "parallel", "switch", "case", "for_each", "repeat", "undo"]
+
+
+@dataclass(slots=True)
+class Node:
+    """A step or a block in an execution's arrangement."""
+
+    kind: NodeKind
+    step: str | None
+    """A step's name, or the step whose output a block goes by."""
+    child: str | None
+    """The deployment that a step runs as a child."""
+    values: list[Any]
+    """Those of a case. The default has none."""
+    taken: bool
+    """The execution has entered this case."""
+    progress: list[Progress]
+    """For a for_each: an entry for each run of it that is open, or was when the execution ended."""
+    nodes: list["Node"]
 
 
 @dataclass(slots=True)
 class StatusChange:
+    number: int
     status: ExecutionStatus
     at: datetime
     cause: str
@@ -141,6 +189,7 @@ class Wait:
 
     kind: WaitKind
     step: str | None
+    item: tuple[int, ...]
     since: datetime
     until: datetime | None
     description: str
@@ -173,8 +222,17 @@ class Execution:
     restarts: int
     input_expired: bool
     """Its event has been collected."""
+    priority: int
+    parent_id: str | None
+    cleans_up: str | None
+    """The execution whose undo and on_failure steps it runs."""
+    cleanup_id: str | None
+    """The latest execution that cleans up after this one."""
+    arrangement: list[Node] = field(repr=False)
     steps: dict[str, Step] = field(repr=False)
     history: list[StatusChange] = field(repr=False)
+    history_left_out: int = field(repr=False)
+    """Of more than 1,000 changes, `history` has the first 10 and the last 100."""
 
 
 @dataclass(slots=True)
@@ -218,6 +276,7 @@ class Operation:
     action: Action | Literal["REPLAY"]
     filter: dict[str, Any]
     step: str | None
+    item: tuple[int, ...]
     test: bool
     deployment: str | None
     """These two are a replay's: it starts test runs, and on this deployment only."""

@@ -4,10 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, case, exists, false, func, or_, select, union_all
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    bindparam,
+    case,
+    cast,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    union_all,
+)
 
-from headrace.statuses import ExecutionStatus
-from headrace_store.database import Connection, Query, Row, one_of
+from headrace.statuses import ExecutionStatus, TaskStatus
+from headrace_store.database import Connection, Query, Row, each, one_of
 from headrace_store.tables import events, executions, history, log_lines, replays, tasks
 from headrace_store.transitions import STATE_COLUMNS
 
@@ -20,14 +33,11 @@ _key = select(events.c.key).where(events.c.id == _e.event_id, events.c.expired_a
 _SUMMARY = select(*STATE_COLUMNS, _e.event_id, _key)
 
 SUMMARY = Query(_SUMMARY.where(_e.id == bindparam("id")))
-TASKS = Query(
-    select(*(column for column in _t if column is not _t.output), _size, _small_output)
-    .where(one_of(_t.execution_id, "ids"))
-    .order_by(_t.execution_id, _t.number)
-)
 HISTORY = Query(
     select(history)
-    .where(one_of(history.c.execution_id, "ids"))
+    .where(
+        one_of(history.c.execution_id, "ids"), history.c.number.between(bindparam("first"), bindparam("last"))
+    )
     .order_by(history.c.execution_id, history.c.number)
 )
 OUTCOMES = Query(
@@ -49,6 +59,78 @@ LOG_LINES = Query(
     .limit(bindparam("limit"))
 )
 
+# A row of attempt 0 is a gathered list, and no task to people.
+_TASKS = select(*(column for column in _t if column is not _t.output)).where(_t.attempt > 0)
+_of_one = _t.execution_id == bindparam("id")
+_names = each("names")
+
+
+def _named(rows: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    """For `inputs.named`. With the id in each name, no plan reads all the tasks of an execution."""
+    id, number = func.substr(_names.c.value, 1, 32), cast(func.substr(_names.c.value, 33), BigInteger)
+    return rows.select_from(_names.join(tasks, (_t.execution_id == id) & (_t.number == number)))
+
+
+FIRST_TASKS = Query(_TASKS.where(one_of(_t.execution_id, "ids"), _t.number <= bindparam("last")))
+LATEST_TASKS = Query(
+    _TASKS.where(_of_one, _t.number <= bindparam("last")).order_by(_t.number.desc()).limit(bindparam("limit"))
+)
+NEXT_TASKS = Query(
+    _TASKS.where(
+        _of_one,
+        _t.number > bindparam("after"),
+        _t.step == func.coalesce(bindparam("step", type_=_t.step.type), _t.step),
+        one_of(_t.status, "statuses"),
+    )
+    .order_by(_t.number)
+    .limit(bindparam("limit"))
+)
+NAMED_TASKS = Query(_named(_TASKS))
+NAMED_OUTPUTS = Query(_named(select(_t.execution_id, _t.number, _t.step, _size, _small_output)))
+
+# The tasks in a range of numbers, less those that were open, and some that are named.
+_marks = select(_t.number, _t.step, _t.status, _t.attempt).where(_t.attempt > 0)
+_some = union_all(
+    _marks.where(
+        _of_one,
+        _t.number.between(bindparam("first"), bindparam("last")),
+        _t.number.not_in(select(cast(each("open").c.value, BigInteger))),
+    ),
+    _named(_marks),
+).subquery()
+TASK_COUNTS = Query(
+    select(_some.c.step, _some.c.status, func.count(), func.max(_some.c.number)).group_by(
+        _some.c.step, _some.c.status
+    )
+)
+_for_good = one_of(
+    _some.c.status, "for_good", [TaskStatus.FAILED_WITH_TERMINAL_ERROR, TaskStatus.COMPLETED_WITH_ERRORS]
+)
+_ranked = (
+    select(
+        _some.c.number,
+        func.row_number()
+        .over(
+            partition_by=_some.c.step,
+            order_by=[
+                (_some.c.number > bindparam("restarted_at")).desc(),
+                case((_for_good, None), else_=_some.c.attempt).desc().nulls_first(),
+                _some.c.number,
+            ],
+        )
+        .label("place"),
+    )
+    .where(one_of(_some.c.status, "statuses"))
+    .subquery()
+)
+TELLING_FAILURES = Query(
+    select(_ranked.c.number)
+    .where(_ranked.c.place <= bindparam("per_step"))
+    .order_by(_ranked.c.place, _ranked.c.number)
+    .limit(bindparam("limit"))
+)
+"""The first of each step. Those since the last restart go first, then those least likely to have been retried."""
+
 
 @dataclass(slots=True)
 class Filter:
@@ -65,6 +147,8 @@ class Filter:
     build: str | None = None
     ids: Sequence[str] | None = None
     is_test: bool | None = None
+    parent: str | None = None
+    cleanups: bool | None = None
 
 
 async def page(db: Connection, filter: Filter, before_id: str | None, size: int) -> list[Row]:
@@ -92,6 +176,7 @@ async def _conditions(db: Connection, filter: Filter) -> list[ColumnElement[bool
         (_e.deployment, filter.deployment),
         (_e.failed_step, filter.failed_step),
         (_e.version, filter.version),
+        (_e.parent_id, filter.parent),
     ]
     conditions = [column == value for column, value in equal if value is not None]
     if filter.standings is not None:
@@ -114,6 +199,8 @@ async def _conditions(db: Connection, filter: Filter) -> list[ColumnElement[bool
     if filter.is_test is not None:
         is_test = _e.first_status == ExecutionStatus.DRAFT.value
         conditions.append(is_test if filter.is_test else ~is_test)
+    if filter.cleanups is not None:
+        conditions.append(_e.cleans_up.is_not(None) if filter.cleanups else _e.cleans_up.is_(None))
     if filter.build is not None:
         had = exists().where(_t.execution_id == _e.id, _t.build == filter.build)
         conditions.append((_e.build == filter.build) | had)

@@ -13,7 +13,7 @@ import typer
 from headrace.errors import DeadlineExceeded, InvalidArgument
 from headrace.records import Operation
 from headrace.statuses import Action, OperationStatus
-from headrace_cli import options, terminal
+from headrace_cli import items, options, terminal
 
 if TYPE_CHECKING:
     from headrace.client import SyncClient
@@ -77,6 +77,7 @@ def show(operation: Operation, as_json: bool) -> None:
                 ("Operation", operation.id),
                 ("Action", operation.action),
                 ("Step", operation.step),
+                ("Item", items.spelled(operation.item)),
                 ("Filter", flags_of(operation, 2000)),
                 ("Note", operation.note),
                 ("Rate", operation.rate and f"{operation.rate:g} a second"),
@@ -120,6 +121,8 @@ def _aim(operation: Operation) -> str:
     verb = operation.action.lower() + (
         step[operation.action].format(operation.step) if operation.step else ""
     )
+    if operation.item:
+        verb += f" item {items.spelled(operation.item)} of"
     noun = "event" if operation.action == REPLAY else "execution"
     return f"{verb} {terminal.counted(operation.total, noun)} ({flags_of(operation, 200)})"
 

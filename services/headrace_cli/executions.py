@@ -1,12 +1,13 @@
 """`headrace executions`"""
 
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
 from headrace import values
 from headrace.statuses import ExecutionStatus
-from headrace_cli import options, terminal, timeline
+from headrace_cli import items, options, terminal, timeline
 from headrace_cli.filters import Filter, filtered
 
 cli = typer.Typer(name="executions", help="Look at executions, and steer them.", no_args_is_help=True)
@@ -15,7 +16,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="The execution's id.", cal
 
 @cli.command()
 def get(id: Id, address: options.Address = None, as_json: options.Json = False) -> None:
-    """Show one execution: what it waits for, its steps and its history."""
+    """Show one execution: what it waits for, its tree of steps and its history."""
     with options.connect(address) as client:
         execution = client.executions.get(id)
     (terminal.print_json if as_json else timeline.print_execution)(execution)
@@ -90,6 +91,26 @@ def watch(id: Id, address: options.Address = None, as_json: options.Json = False
 
 
 @cli.command()
+def tasks(
+    id: Id,
+    step: Annotated[str | None, typer.Option(help="Of this step.")] = None,
+    status: Annotated[
+        list[str] | None, typer.Option(help="With this task status; several may be given.")
+    ] = None,
+    limit: options.Limit = 1000,
+    address: options.Address = None,
+    as_json: options.Json = False,
+) -> None:
+    """List its tasks, oldest first."""
+    with options.connect(address) as client:
+        found = client.executions.tasks(id, step=step, status=options.words(status))
+        shown = list(islice(found, limit or None))
+        if next(found, None):
+            terminal.aside(f"Only the first {limit:,} are shown; --limit 0 shows all.")
+    (terminal.print_json if as_json else timeline.print_tasks)(shown)
+
+
+@cli.command()
 def logs(id: Id, address: options.Address = None, as_json: options.Json = False) -> None:
     """Show what its steps wrote to ctx.log."""
     with options.connect(address) as client:
@@ -145,11 +166,12 @@ def resume(
         typer.Option(metavar="JSON|@FILE", help="The answer, as JSON; @- reads standard input."),
     ] = "{}",
     step: Annotated[str | None, typer.Option(help="The paused step.")] = None,
+    item: items.Item = None,
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
     """Answer a step's pause, as its resume URL would."""
-    _apply("resume", id, address, as_json, data=options.json_body(data), step=step)
+    _apply("resume", id, address, as_json, data=options.json_body(data), step=step, item=items.indexes(item))
 
 
 @cli.command()
@@ -159,12 +181,13 @@ def skip(
     output: Annotated[
         str, typer.Option(metavar="JSON|@FILE", help="What later steps see as its output.")
     ] = "null",
+    item: items.Item = None,
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
     """Pass over a step, now or when it is reached."""
     value = values.decode(options.body(output, "--output"), "--output")
-    _apply("skip", id, address, as_json, step=step, output=value)
+    _apply("skip", id, address, as_json, step=step, item=items.indexes(item), output=value)
 
 
 @cli.command()

@@ -27,6 +27,11 @@ def _executions(
     version: Annotated[str | None, typer.Option(help="Pinned to this version.")] = None,
     build: Annotated[str | None, typer.Option(help="Run by a worker of this build.")] = None,
     test: Annotated[bool | None, typer.Option("--test/--no-test", help="Only test runs, or none.")] = None,
+    parent: Annotated[str | None, typer.Option(metavar="ID", help="Children of this execution.")] = None,
+    cleanups: Annotated[
+        bool | None,
+        typer.Option("--cleanups/--no-cleanups", help="Only those that clean up after another, or none."),
+    ] = None,
 ) -> Filter:
     return {
         "deployment": deployment,
@@ -41,6 +46,8 @@ def _executions(
         "version": version,
         "build": build,
         "is_test": test,
+        "parent": parent and pasted(parent),
+        "cleanups": cleanups,
     }
 
 

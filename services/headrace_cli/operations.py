@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from headrace.statuses import Action
-from headrace_cli import bulk, options, terminal
+from headrace_cli import bulk, items, options, terminal
 from headrace_cli.filters import Filter, filtered
 
 cli = typer.Typer(name="operations", help="Apply an action to many executions.", no_args_is_help=True)
@@ -21,6 +21,7 @@ def start(
     filter: Filter,
     note: options.Note = "",
     step: Annotated[str | None, typer.Option(help="The step to resume, to skip or to restart from.")] = None,
+    item: items.Item = None,
     data: Annotated[
         str | None,
         typer.Option(metavar="JSON|@FILE", help="A resumed step's answer, or a skipped one's output."),
@@ -37,6 +38,7 @@ def start(
     request = filter | {
         "note": note,
         "step": step,
+        "item": items.indexes(item),
         "data": None if data is None else options.json_body(data),
         "expires_in": options.duration(expires_in, "--expires-in"),
         "rate": rate,

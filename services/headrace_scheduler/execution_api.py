@@ -1,22 +1,25 @@
 """ExecutionService."""
 
+import asyncio
 from typing import Any
 
 from headrace import values, wire
+from headrace.client.reading import rest_after
 from headrace.errors import NotFound
-from headrace.names import is_id, request_key
+from headrace.names import check_name, is_id, request_key
 from headrace.v1 import executions_pb2 as pb
 from headrace.v1 import executions_pb2_grpc
 from headrace_runtime import paging, rpc
-from headrace_scheduler import filters
+from headrace_scheduler import filters, task_views
 from headrace_scheduler.acts import act_of
 from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.records import Reader
 from headrace_scheduler.steering import Answer, Request, Steering
+from headrace_scheduler.tallies import Tallies
 from headrace_scheduler.views import Viewer
 from headrace_scheduler.waiters import Waiters, no_such_execution
 from headrace_store import inputs, lookups, transitions
-from headrace_store.database import Database
+from headrace_store.database import Connection, Database
 from headrace_store.events import timestamp
 
 
@@ -32,14 +35,18 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     ) -> None:
         self._db, self._catalog, self._reader = db, catalog, reader
         self._waiters, self._steering, self._data_limit = waiters, steering, data_limit
+        self._tallies = Tallies()
         self.streams = rpc.BatchedStreams(self._wait, pb.WaitExecutionStreamResponse)
+
+    def _viewer(self, db: Connection) -> Viewer:
+        return Viewer(db, self._catalog, self._reader, self._tallies)
 
     async def _get(self, id: str, as_of: Answer | None = None) -> pb.Execution:
         async with self._db.snapshot() as db:
             rows = await db.fetch(lookups.SUMMARY, id=_checked(id))
             if as_of is not None:
                 rows = [transitions.with_state(row, as_of.revision, as_of.state) for row in rows]
-            views = await Viewer(db, self._catalog, self._reader).executions(rows, details=True)
+            views = await self._viewer(db).executions(rows, details=True)
         if not views:
             raise no_such_execution(id)
         return views[0]
@@ -63,11 +70,24 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
         return pb.ApplyActionResponse(execution=await self._get(id, answer))
 
     @rpc.refusing
+    async def ListTasks(self, request: pb.ListTasksRequest, context: rpc.Context) -> pb.ListTasksResponse:
+        id, size = _checked(request.execution_id), paging.page_size(request.page_size)
+        step = check_name(request.step, "step") if request.step else None
+        statuses, after = wire.TASK_STATUSES.words(request.statuses), _number_in(request.page_token)
+        async with self._db.snapshot() as db:
+            if not (rows := await db.fetch(lookups.SUMMARY, id=id)):
+                raise no_such_execution(id)
+            record = await self._reader.record(db, rows[0])
+            tasks, more = await task_views.page(db, record, step, statuses, after, size)
+        token = paging.token_of(str(tasks[-1].number)) if more else None
+        return pb.ListTasksResponse(tasks=tasks, next_page_token=token)
+
+    @rpc.refusing
     async def ListLogLines(
         self, request: pb.ListLogLinesRequest, context: rpc.Context
     ) -> pb.ListLogLinesResponse:
         id, size = _checked(request.execution_id), paging.page_size(request.page_size, 200)
-        after = int(paging.last_of(request.page_token, lambda text: 0 < int(text) < 1 << 62) or 0)
+        after = _number_in(request.page_token)
         async with self._db.snapshot() as db:
             rows = await db.fetch(lookups.LOG_LINES, id=id, after=after, limit=size + 1)
             if not rows and not await db.fetch(lookups.SUMMARY, id=id):
@@ -95,6 +115,7 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
             if execution.HasField("ended_at"):
                 return
             last = execution
+            await asyncio.sleep(rest_after(execution))
             await rpc.answer(self._wait, wait)
 
     @rpc.refusing
@@ -113,9 +134,7 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
         before_id = paging.last_of(request.page_token, is_id)
         async with self._db.snapshot() as db:
             rows = await lookups.page(db, filter, before_id, size + 1)
-            views = await Viewer(db, self._catalog, self._reader).executions(
-                rows[:size], details=request.details
-            )
+            views = await self._viewer(db).executions(rows[:size], details=request.details)
         token = paging.token_of(views[-1].id) if len(rows) > size else None
         return pb.ListExecutionsResponse(executions=views, next_page_token=token)
 
@@ -141,6 +160,10 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     @rpc.refusing
     async def WaitExecutionStream(self, request_iterator: Any, context: rpc.Context) -> Any:  # type: ignore[override]
         await self.streams.serve(context)
+
+
+def _number_in(page_token: str) -> int:
+    return int(paging.last_of(page_token, lambda text: 0 < int(text) < 1 << 62) or 0)
 
 
 def _checked(id: str) -> str:

@@ -15,6 +15,8 @@ def filter_of(given: ExecutionFilter, among: Collection[ExecutionStatus] | None 
     """With `among`, it matches only those statuses."""
     if not given.build.isprintable():
         raise InvalidArgument(f"{given.build!r:.200} cannot be a build label")
+    if given.parent and not is_id(given.parent):
+        raise InvalidArgument(f"the parent is {given.parent!r:.200}; give the id of an execution")
     return Filter(
         deployment=check_name(given.deployment, "deployment") if given.deployment else None,
         standings=_standings(given, among),
@@ -26,6 +28,8 @@ def filter_of(given: ExecutionFilter, among: Collection[ExecutionStatus] | None 
         build=given.build or None,
         ids=[id for id in given.ids if is_id(id)] if given.ids else None,
         is_test=given.is_test if given.HasField("is_test") else None,
+        parent=given.parent or None,
+        cleanups=given.cleanups if given.HasField("cleanups") else None,
     )
 
 

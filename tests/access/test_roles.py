@@ -20,7 +20,7 @@ ALLOWED = {
     **dict.fromkeys(["GetDeployment", "ListDeployments", "GetEvent", "ListEvents", "GetSource"], READ),
     **dict.fromkeys(["ListSources", "GetOperation", "ListOperations", "GetExecution", "GetOutput"], READ),
     **dict.fromkeys(["ListExecutions", "CountExecutions", "WaitExecution", "WaitExecutionStream"], READ),
-    **dict.fromkeys(["WatchExecution", "ListLogLines"], READ),
+    **dict.fromkeys(["WatchExecution", "ListLogLines", "ListTasks"], READ),
     **dict.fromkeys(["SwitchDeployment", "ReplayEvent", "ApplyAction", "PutSource"], OPERATE),
     **dict.fromkeys(["StartOperation", "StopOperation"], OPERATE),
 }

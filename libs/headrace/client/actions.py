@@ -3,6 +3,7 @@
 import getpass
 import os
 import socket
+from collections.abc import Sequence
 from typing import Any
 
 from headrace import values, wire
@@ -12,12 +13,15 @@ from headrace.names import new_id
 from headrace.statuses import Action
 from headrace.v1 import actions_pb2
 
+Item = int | Sequence[int] | None
+
 
 def action_of(
     action: str,
     *,
     note: str = "",
     step: str | None = None,
+    item: Item = None,
     data: Any = None,
     expires_in: Duration | None = None,
 ) -> actions_pb2.Action:
@@ -28,9 +32,19 @@ def action_of(
         kind=kind,
         note=values.encodable(note),
         step=step and values.encodable(step),
+        item=None if item is None else _indexes(item),
         data=None if data is None else values.body_of(data),
         expires_in=parse_timeout(expires_in, "expires_in"),
     )
+
+
+def _indexes(item: object) -> list[int]:
+    indexes: list[Any] = list(item) if isinstance(item, Sequence) and not isinstance(item, bytes) else [item]
+    if not indexes or not all(type(index) is int and 0 <= index < 1 << 32 for index in indexes):
+        raise InvalidArgument(
+            f"item is {item!r:.200}; give its index from 0, or in nested for_each blocks one for each, such as (3, 1)"
+        )
+    return indexes
 
 
 def actor_of(given: str | None) -> str:

@@ -7,13 +7,20 @@ from typing import Any, Unpack
 
 from headrace import values, wire
 from headrace.client import blocking, rpcs
-from headrace.client.actions import action_of, request_id_of
-from headrace.client.filters import Filter, Words, filter_of
-from headrace.client.reading import execution_of, get_execution, get_message
+from headrace.client.actions import Item, action_of, request_id_of
+from headrace.client.filters import Filter, Words, filter_of, task_statuses_of
+from headrace.client.reading import (
+    execution_of,
+    executions_of,
+    get_execution,
+    get_message,
+    rest_after,
+    task_of,
+)
 from headrace.client.transport import Transport
 from headrace.durations import Duration, parse_duration
-from headrace.errors import DeadlineExceeded, InvalidState
-from headrace.records import Execution, LogLine
+from headrace.errors import DeadlineExceeded, InvalidArgument, InvalidState
+from headrace.records import Execution, LogLine, Task
 from headrace.statuses import TERMINAL, Action
 from headrace.v1 import executions_pb2 as pb
 
@@ -30,7 +37,7 @@ class Executions:
         self._transport, self._actor = transport, actor
 
     async def get(self, id: str) -> Execution:
-        """One execution, with its steps, tasks and history."""
+        """One execution, with its steps, tasks and history. Of more than 1,000 tasks it has only some."""
         return await get_execution(self._transport, id)
 
     async def wait(self, id: str, status: Words = None, *, timeout: Duration | None = None) -> Execution:
@@ -53,12 +60,27 @@ class Executions:
         last = None
         while True:
             message = await get_message(self._transport, id)
-            if (execution := await execution_of(self._transport, message)) != last:
+            if (execution := await execution_of(self._transport, message, earlier=last)) != last:
                 yield (last := execution)
             if message.status in _ENDED:
                 return
+            await self._transport.sleep(rest_after(message))
             request = pb.WaitExecutionRequest(id=message.id, after_revision=message.revision)
             await self._transport.call(rpcs.WAIT_EXECUTION, request, held=wire.WAIT_SECONDS)
+
+    async def tasks(self, id: str, *, step: str | None = None, status: Words = None) -> AsyncIterator[Task]:
+        """All its tasks, oldest first, or those of one `step` and with a `status` given."""
+        if step == "":
+            raise InvalidArgument("the step is empty; give a name, or leave it out")
+        request = pb.ListTasksRequest(
+            execution_id=values.encodable(id),
+            step=step and values.encodable(step),
+            statuses=task_statuses_of(status),
+            page_size=1000,
+        )
+        async for page in self._transport.pages(rpcs.LIST_TASKS, request):
+            for task in page.tasks:
+                yield task_of(task)
 
     async def logs(self, id: str) -> list[LogLine]:
         """What its steps wrote to `ctx.log`, oldest first."""
@@ -77,12 +99,12 @@ class Executions:
     async def list(self, *, details: bool = True, **filter: Unpack[Filter]) -> AsyncIterator[Execution]:
         """The executions that match, newest first.
 
-        `details=False` is quicker: it leaves output, error, steps and history empty.
+        `details=False` is quicker: it leaves output, error, arrangement, steps and history empty.
         """
         request = pb.ListExecutionsRequest(filter=filter_of(filter), details=details)
         async for page in self._transport.pages(rpcs.LIST_EXECUTIONS, request):
-            for execution in page.executions:
-                yield await execution_of(self._transport, execution)
+            async for execution in executions_of(self._transport, page.executions):
+                yield execution
 
     async def cancel(self, id: str, note: str = "", *, request_id: str | None = None) -> Execution:
         """End a live execution as CANCELLED. On a HELD one, this is a discard."""
@@ -103,16 +125,26 @@ class Executions:
         return await self._apply(id, request_id, Action.UNPAUSE)
 
     async def resume(
-        self, id: str, data: Any = None, step: str | None = None, *, request_id: str | None = None
+        self,
+        id: str,
+        data: Any = None,
+        step: str | None = None,
+        *,
+        item: Item = None,
+        request_id: str | None = None,
     ) -> Execution:
-        """Answer a step's pause with `data`, as its resume URL would."""
-        return await self._apply(id, request_id, Action.RESUME, step=step, data=data)
+        """Answer a step's pause with `data`, as its resume URL would. In a for_each, `item` says whose."""
+        return await self._apply(id, request_id, Action.RESUME, step=step, item=item, data=data)
 
     async def skip(
-        self, id: str, step: str, output: Any = None, *, request_id: str | None = None
+        self, id: str, step: str, output: Any = None, *, item: Item = None, request_id: str | None = None
     ) -> Execution:
-        """Pass over a step, now or when it is reached. Later steps see `output` as its output."""
-        return await self._apply(id, request_id, Action.SKIP, step=step, data=values.encode(output, "output"))
+        """Pass over a step, now or when it is reached. Later steps see `output` as its output.
+
+        In a for_each it is passed over once: in the `item` given, or else in the one that is at it or next gets there.
+        """
+        data = values.encode(output, "output")
+        return await self._apply(id, request_id, Action.SKIP, step=step, item=item, data=data)
 
     async def retry(self, id: str, *, request_id: str | None = None) -> Execution:
         """Go on from the unfinished steps of a FAILED or CANCELLED execution, with fresh attempts."""
@@ -138,6 +170,7 @@ class SyncExecutions(blocking.Blocking):
     get = blocking.method(Executions.get)
     wait = blocking.method(Executions.wait)
     watch = blocking.iterator(Executions.watch)
+    tasks = blocking.iterator(Executions.tasks)
     logs = blocking.method(Executions.logs)
     count = blocking.method(Executions.count)
     list = blocking.iterator(Executions.list)

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from headrace import wire
 from headrace.durations import check_time
 from headrace.errors import InvalidArgument
+from headrace.statuses import TaskStatus
 from headrace.v1.events_pb2 import EventFilter
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace.values import encodable
@@ -35,6 +36,8 @@ class Narrowing(TypedDict, total=False):
     version: str | None
     build: str | None
     is_test: bool | None
+    parent: str | None
+    cleanups: bool | None
 
 
 class Filter(Narrowing, total=False):
@@ -81,9 +84,22 @@ def filter_of(given: Filter) -> ExecutionFilter:
         build=_text(given.get("build")),
         ids=_ids(given.get("ids")),
         is_test=given.get("is_test"),
+        parent=_text(given.get("parent")),
+        cleanups=_flag(given.get("cleanups"), "cleanups"),
     )
     _check_all_used(given, Filter.__annotations__, message)
     return message
+
+
+def task_statuses_of(given: Words) -> list[Any]:
+    """Either spelling of CANCELED will do."""
+    words, canceled = wire.TASK_STATUSES, ("CANCELED", "CANCELLED")
+    return [
+        words.number[TaskStatus.CANCELED]
+        if str(word).strip().upper() in canceled
+        else words.numbers([word])[0]
+        for word in ([given] if isinstance(given, str) else given or ())
+    ]
 
 
 def _check_all_used(given: Mapping[str, object], known: Collection[str], message: Message) -> None:
@@ -113,6 +129,12 @@ def _ids(given: Words) -> list[str] | None:
         return None
     # An empty list must not turn into "no filter", which matches everything.
     return [encodable(id) for id in ([given] if isinstance(given, str) else given)] or ["none"]
+
+
+def _flag(value: object, name: str) -> bool | None:
+    if value is None or isinstance(value, bool):
+        return value
+    raise InvalidArgument(f"the filter's {name} is {value!r:.200}; give True or False")
 
 
 def _text(value: str | None) -> str | None:

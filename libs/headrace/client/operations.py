@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from headrace import wire
 from headrace.client import blocking, rpcs
-from headrace.client.actions import action_of, request_id_of
+from headrace.client.actions import Item, action_of, request_id_of
 from headrace.client.events import one_deployment
 from headrace.client.executions import deadline_of
 from headrace.client.filters import EventKeywords, Filter, event_filter_of, filter_of, keywords_of
@@ -32,6 +32,7 @@ class Operations:
         dry_run: bool = False,
         note: str = "",
         step: str | None = None,
+        item: Item = None,
         data: Any = None,
         expires_in: Duration | None = None,
         request_id: str | None = None,
@@ -45,7 +46,7 @@ class Operations:
         if isinstance(action, str) and action.lower() == "replay":
             keywords: Any = filter
             return await self.replay(rate=rate, dry_run=dry_run, request_id=request_id, **keywords)
-        message = action_of(action, note=note, step=step, data=data, expires_in=expires_in)
+        message = action_of(action, note=note, step=step, item=item, data=data, expires_in=expires_in)
         return await self._start(rate, dry_run, request_id, action=message, filter=filter_of(filter))
 
     async def replay(
@@ -114,6 +115,7 @@ def _read(message: pb.Operation) -> Operation:
         action="REPLAY" if message.HasField("replay") else wire.ACTIONS.word[message.action.kind],
         filter=keywords_of(message.replay.filter if message.HasField("replay") else message.filter),
         step=message.action.step or None,
+        item=tuple(message.action.item),
         test=message.replay.test,
         deployment=message.replay.deployment or None,
         note=message.action.note or None,

@@ -56,6 +56,7 @@ GET_EXECUTION = Rpc("scheduler", "ExecutionService", executions_pb2.GetExecution
 GET_OUTPUT = Rpc("scheduler", "ExecutionService", executions_pb2.GetOutputResponse)
 LIST_EXECUTIONS = Rpc("scheduler", "ExecutionService", executions_pb2.ListExecutionsResponse)
 COUNT_EXECUTIONS = Rpc("scheduler", "ExecutionService", executions_pb2.CountExecutionsResponse)
+LIST_TASKS = Rpc("scheduler", "ExecutionService", executions_pb2.ListTasksResponse)
 LIST_LOG_LINES = Rpc("scheduler", "ExecutionService", executions_pb2.ListLogLinesResponse)
 APPLY_ACTION = Rpc("scheduler", "ExecutionService", executions_pb2.ApplyActionResponse)
 GET_DEPLOYMENT = Rpc("scheduler", "DeploymentService", deployments_pb2.GetDeploymentResponse)

@@ -13,6 +13,18 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class NodeKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    NODE_KIND_UNSPECIFIED: _ClassVar[NodeKind]
+    NODE_KIND_STEP: _ClassVar[NodeKind]
+    NODE_KIND_SEQUENCE: _ClassVar[NodeKind]
+    NODE_KIND_PARALLEL: _ClassVar[NodeKind]
+    NODE_KIND_SWITCH: _ClassVar[NodeKind]
+    NODE_KIND_CASE: _ClassVar[NodeKind]
+    NODE_KIND_FOR_EACH: _ClassVar[NodeKind]
+    NODE_KIND_REPEAT: _ClassVar[NodeKind]
+    NODE_KIND_UNDO: _ClassVar[NodeKind]
+
 class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     WAIT_KIND_UNSPECIFIED: _ClassVar[WaitKind]
@@ -25,6 +37,15 @@ class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WAIT_KIND_LIMIT: _ClassVar[WaitKind]
     WAIT_KIND_CHILD: _ClassVar[WaitKind]
     WAIT_KIND_EVENT: _ClassVar[WaitKind]
+NODE_KIND_UNSPECIFIED: NodeKind
+NODE_KIND_STEP: NodeKind
+NODE_KIND_SEQUENCE: NodeKind
+NODE_KIND_PARALLEL: NodeKind
+NODE_KIND_SWITCH: NodeKind
+NODE_KIND_CASE: NodeKind
+NODE_KIND_FOR_EACH: NodeKind
+NODE_KIND_REPEAT: NodeKind
+NODE_KIND_UNDO: NodeKind
 WAIT_KIND_UNSPECIFIED: WaitKind
 WAIT_KIND_WORKER: WaitKind
 WAIT_KIND_REPORT: WaitKind
@@ -37,7 +58,7 @@ WAIT_KIND_CHILD: WaitKind
 WAIT_KIND_EVENT: WaitKind
 
 class Execution(_message.Message):
-    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision", "input_expired")
+    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision", "input_expired", "parent_id", "cleans_up", "cleanup_id", "priority", "arrangement", "taken_cases", "progress", "history_left_out")
     ID_FIELD_NUMBER: _ClassVar[int]
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +80,14 @@ class Execution(_message.Message):
     RESTARTS_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     INPUT_EXPIRED_FIELD_NUMBER: _ClassVar[int]
+    PARENT_ID_FIELD_NUMBER: _ClassVar[int]
+    CLEANS_UP_FIELD_NUMBER: _ClassVar[int]
+    CLEANUP_ID_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    ARRANGEMENT_FIELD_NUMBER: _ClassVar[int]
+    TAKEN_CASES_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     id: str
     deployment: str
     event_id: str
@@ -80,7 +109,51 @@ class Execution(_message.Message):
     restarts: int
     revision: int
     input_expired: bool
-    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ..., input_expired: _Optional[bool] = ...) -> None: ...
+    parent_id: str
+    cleans_up: str
+    cleanup_id: str
+    priority: int
+    arrangement: Arrangement
+    taken_cases: _containers.RepeatedScalarFieldContainer[int]
+    progress: _containers.RepeatedCompositeFieldContainer[Progress]
+    history_left_out: int
+    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ..., input_expired: _Optional[bool] = ..., parent_id: _Optional[str] = ..., cleans_up: _Optional[str] = ..., cleanup_id: _Optional[str] = ..., priority: _Optional[int] = ..., arrangement: _Optional[_Union[Arrangement, _Mapping]] = ..., taken_cases: _Optional[_Iterable[int]] = ..., progress: _Optional[_Iterable[_Union[Progress, _Mapping]]] = ..., history_left_out: _Optional[int] = ...) -> None: ...
+
+class Arrangement(_message.Message):
+    __slots__ = ("id", "nodes")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    nodes: _containers.RepeatedCompositeFieldContainer[ArrangedNode]
+    def __init__(self, id: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[ArrangedNode, _Mapping]]] = ...) -> None: ...
+
+class ArrangedNode(_message.Message):
+    __slots__ = ("kind", "parent", "step", "values", "child")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    CHILD_FIELD_NUMBER: _ClassVar[int]
+    kind: NodeKind
+    parent: int
+    step: str
+    values: _containers.RepeatedScalarFieldContainer[str]
+    child: str
+    def __init__(self, kind: _Optional[_Union[NodeKind, str]] = ..., parent: _Optional[int] = ..., step: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., child: _Optional[str] = ...) -> None: ...
+
+class Progress(_message.Message):
+    __slots__ = ("node", "item", "total", "done", "failed")
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    node: int
+    item: _containers.RepeatedScalarFieldContainer[int]
+    total: int
+    done: int
+    failed: int
+    def __init__(self, node: _Optional[int] = ..., item: _Optional[_Iterable[int]] = ..., total: _Optional[int] = ..., done: _Optional[int] = ..., failed: _Optional[int] = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ("step", "task", "data", "size", "error", "item_errors_size")
@@ -115,19 +188,29 @@ class Wait(_message.Message):
     def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., step: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., description: _Optional[str] = ..., item: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class StepRecord(_message.Message):
-    __slots__ = ("name", "status", "output", "tasks")
+    __slots__ = ("name", "status", "output", "tasks", "task_counts")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     TASKS_FIELD_NUMBER: _ClassVar[int]
+    TASK_COUNTS_FIELD_NUMBER: _ClassVar[int]
     name: str
     status: _statuses_pb2.StepStatus
     output: Output
     tasks: _containers.RepeatedCompositeFieldContainer[TaskRecord]
-    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.StepStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., tasks: _Optional[_Iterable[_Union[TaskRecord, _Mapping]]] = ...) -> None: ...
+    task_counts: _containers.RepeatedCompositeFieldContainer[TaskCount]
+    def __init__(self, name: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.StepStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., tasks: _Optional[_Iterable[_Union[TaskRecord, _Mapping]]] = ..., task_counts: _Optional[_Iterable[_Union[TaskCount, _Mapping]]] = ...) -> None: ...
+
+class TaskCount(_message.Message):
+    __slots__ = ("status", "count")
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    status: _statuses_pb2.TaskStatus
+    count: int
+    def __init__(self, status: _Optional[_Union[_statuses_pb2.TaskStatus, str]] = ..., count: _Optional[int] = ...) -> None: ...
 
 class TaskRecord(_message.Message):
-    __slots__ = ("number", "attempt", "status", "error", "worker", "build", "scheduled_at", "started_at", "ended_at")
+    __slots__ = ("number", "attempt", "status", "error", "worker", "build", "scheduled_at", "started_at", "ended_at", "step", "item", "iteration", "child_id")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -137,6 +220,10 @@ class TaskRecord(_message.Message):
     SCHEDULED_AT_FIELD_NUMBER: _ClassVar[int]
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    ITERATION_FIELD_NUMBER: _ClassVar[int]
+    CHILD_ID_FIELD_NUMBER: _ClassVar[int]
     number: int
     attempt: int
     status: _statuses_pb2.TaskStatus
@@ -146,22 +233,28 @@ class TaskRecord(_message.Message):
     scheduled_at: _timestamp_pb2.Timestamp
     started_at: _timestamp_pb2.Timestamp
     ended_at: _timestamp_pb2.Timestamp
-    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[int] = ..., status: _Optional[_Union[_statuses_pb2.TaskStatus, str]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., worker: _Optional[str] = ..., build: _Optional[str] = ..., scheduled_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    step: str
+    item: _containers.RepeatedScalarFieldContainer[int]
+    iteration: int
+    child_id: str
+    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[int] = ..., status: _Optional[_Union[_statuses_pb2.TaskStatus, str]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., worker: _Optional[str] = ..., build: _Optional[str] = ..., scheduled_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., step: _Optional[str] = ..., item: _Optional[_Iterable[int]] = ..., iteration: _Optional[int] = ..., child_id: _Optional[str] = ...) -> None: ...
 
 class StatusChange(_message.Message):
-    __slots__ = ("status", "at", "cause", "actor")
+    __slots__ = ("status", "at", "cause", "actor", "number")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
     status: _statuses_pb2.ExecutionStatus
     at: _timestamp_pb2.Timestamp
     cause: str
     actor: str
-    def __init__(self, status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., cause: _Optional[str] = ..., actor: _Optional[str] = ...) -> None: ...
+    number: int
+    def __init__(self, status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., cause: _Optional[str] = ..., actor: _Optional[str] = ..., number: _Optional[int] = ...) -> None: ...
 
 class ExecutionFilter(_message.Message):
-    __slots__ = ("deployment", "statuses", "reasons", "workflow_statuses", "since", "until", "key", "failed_step", "version", "build", "ids", "is_test")
+    __slots__ = ("deployment", "statuses", "reasons", "workflow_statuses", "since", "until", "key", "failed_step", "version", "build", "ids", "is_test", "parent", "cleanups")
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     STATUSES_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
@@ -174,6 +267,8 @@ class ExecutionFilter(_message.Message):
     BUILD_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
     IS_TEST_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    CLEANUPS_FIELD_NUMBER: _ClassVar[int]
     deployment: str
     statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.ExecutionStatus]
     reasons: _containers.RepeatedScalarFieldContainer[_statuses_pb2.Reason]
@@ -186,7 +281,9 @@ class ExecutionFilter(_message.Message):
     build: str
     ids: _containers.RepeatedScalarFieldContainer[str]
     is_test: bool
-    def __init__(self, deployment: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ..., reasons: _Optional[_Iterable[_Union[_statuses_pb2.Reason, str]]] = ..., workflow_statuses: _Optional[_Iterable[_Union[_statuses_pb2.WorkflowStatus, str]]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., key: _Optional[str] = ..., failed_step: _Optional[str] = ..., version: _Optional[str] = ..., build: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., is_test: _Optional[bool] = ...) -> None: ...
+    parent: str
+    cleanups: bool
+    def __init__(self, deployment: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.ExecutionStatus, str]]] = ..., reasons: _Optional[_Iterable[_Union[_statuses_pb2.Reason, str]]] = ..., workflow_statuses: _Optional[_Iterable[_Union[_statuses_pb2.WorkflowStatus, str]]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., key: _Optional[str] = ..., failed_step: _Optional[str] = ..., version: _Optional[str] = ..., build: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., is_test: _Optional[bool] = ..., parent: _Optional[str] = ..., cleanups: _Optional[bool] = ...) -> None: ...
 
 class GetExecutionRequest(_message.Message):
     __slots__ = ("id",)
@@ -199,6 +296,28 @@ class GetExecutionResponse(_message.Message):
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
     execution: Execution
     def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
+
+class ListTasksRequest(_message.Message):
+    __slots__ = ("execution_id", "step", "statuses", "page_size", "page_token")
+    EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    execution_id: str
+    step: str
+    statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.TaskStatus]
+    page_size: int
+    page_token: str
+    def __init__(self, execution_id: _Optional[str] = ..., step: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.TaskStatus, str]]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListTasksResponse(_message.Message):
+    __slots__ = ("tasks", "next_page_token")
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    tasks: _containers.RepeatedCompositeFieldContainer[TaskRecord]
+    next_page_token: str
+    def __init__(self, tasks: _Optional[_Iterable[_Union[TaskRecord, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class GetOutputRequest(_message.Message):
     __slots__ = ("execution_id", "task")

@@ -40,6 +40,11 @@ class ExecutionServiceStub:
                 request_serializer=headrace_dot_v1_dot_executions__pb2.GetExecutionRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_executions__pb2.GetExecutionResponse.FromString,
                 _registered_method=True)
+        self.ListTasks = channel.unary_unary(
+                '/headrace.v1.ExecutionService/ListTasks',
+                request_serializer=headrace_dot_v1_dot_executions__pb2.ListTasksRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_executions__pb2.ListTasksResponse.FromString,
+                _registered_method=True)
         self.GetOutput = channel.unary_unary(
                 '/headrace.v1.ExecutionService/GetOutput',
                 request_serializer=headrace_dot_v1_dot_executions__pb2.GetOutputRequest.SerializeToString,
@@ -88,6 +93,13 @@ class ExecutionServiceServicer:
 
     def GetExecution(self, request, context):
         """Returns one execution with its steps, tasks and history.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTasks(self, request, context):
+        """Returns a page of an execution's tasks, oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -160,6 +172,11 @@ def add_ExecutionServiceServicer_to_server(servicer, server):
                     request_deserializer=headrace_dot_v1_dot_executions__pb2.GetExecutionRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_executions__pb2.GetExecutionResponse.SerializeToString,
             ),
+            'ListTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTasks,
+                    request_deserializer=headrace_dot_v1_dot_executions__pb2.ListTasksRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_executions__pb2.ListTasksResponse.SerializeToString,
+            ),
             'GetOutput': grpc.unary_unary_rpc_method_handler(
                     servicer.GetOutput,
                     request_deserializer=headrace_dot_v1_dot_executions__pb2.GetOutputRequest.FromString,
@@ -229,6 +246,33 @@ class ExecutionService:
             '/headrace.v1.ExecutionService/GetExecution',
             headrace_dot_v1_dot_executions__pb2.GetExecutionRequest.SerializeToString,
             headrace_dot_v1_dot_executions__pb2.GetExecutionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.ExecutionService/ListTasks',
+            headrace_dot_v1_dot_executions__pb2.ListTasksRequest.SerializeToString,
+            headrace_dot_v1_dot_executions__pb2.ListTasksResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class ExecutionServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ExecutionServiceAsyncStub: ...
     GetExecution: _grpc.UnaryUnaryMultiCallable[_executions_pb2.GetExecutionRequest, _executions_pb2.GetExecutionResponse]
     """Returns one execution with its steps, tasks and history."""
+    ListTasks: _grpc.UnaryUnaryMultiCallable[_executions_pb2.ListTasksRequest, _executions_pb2.ListTasksResponse]
+    """Returns a page of an execution's tasks, oldest first."""
     GetOutput: _grpc.UnaryUnaryMultiCallable[_executions_pb2.GetOutputRequest, _executions_pb2.GetOutputResponse]
     """Returns an output that was left out of an execution for its size."""
     ListExecutions: _grpc.UnaryUnaryMultiCallable[_executions_pb2.ListExecutionsRequest, _executions_pb2.ListExecutionsResponse]
@@ -65,6 +67,8 @@ class ExecutionServiceAsyncStub(ExecutionServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetExecution: _aio.UnaryUnaryMultiCallable[_executions_pb2.GetExecutionRequest, _executions_pb2.GetExecutionResponse]  # type: ignore[assignment]
     """Returns one execution with its steps, tasks and history."""
+    ListTasks: _aio.UnaryUnaryMultiCallable[_executions_pb2.ListTasksRequest, _executions_pb2.ListTasksResponse]  # type: ignore[assignment]
+    """Returns a page of an execution's tasks, oldest first."""
     GetOutput: _aio.UnaryUnaryMultiCallable[_executions_pb2.GetOutputRequest, _executions_pb2.GetOutputResponse]  # type: ignore[assignment]
     """Returns an output that was left out of an execution for its size."""
     ListExecutions: _aio.UnaryUnaryMultiCallable[_executions_pb2.ListExecutionsRequest, _executions_pb2.ListExecutionsResponse]  # type: ignore[assignment]
@@ -98,6 +102,14 @@ class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_executions_pb2.GetExecutionResponse, _abc.Awaitable[_executions_pb2.GetExecutionResponse]]:
         """Returns one execution with its steps, tasks and history."""
+
+    @_abc_1.abstractmethod
+    def ListTasks(
+        self,
+        request: _executions_pb2.ListTasksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executions_pb2.ListTasksResponse, _abc.Awaitable[_executions_pb2.ListTasksResponse]]:
+        """Returns a page of an execution's tasks, oldest first."""
 
     @_abc_1.abstractmethod
     def GetOutput(
