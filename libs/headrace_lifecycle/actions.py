@@ -137,8 +137,9 @@ def _skip(decision: Decision, act: Act) -> None:
         item = scopes.item_of(workflow, task.at) or None
     skipped = any((skip.step, skip.item) == (step.name, item) for skip in state.skips)
     if skipped or not (here or positions.may_reach(workflow, state, step, item)):
+        where = "" if item is None else ", or there is no such item"
         raise InvalidState(
-            f"step {step.name} has already finished or been skipped, or is in a case not taken"
+            f"step {step.name} has already finished or been skipped, or is in a case not taken{where}"
         )
     task = decision.new_task(step, at)
     decision.close(task, TaskStatus.SKIPPED, data)

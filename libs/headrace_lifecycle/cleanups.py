@@ -17,24 +17,21 @@ from headrace_lifecycle.tree import Step, Undoing
 def remember(decision: Decision, step: Step, task: Task) -> None:
     """They are kept beside the state, which must not grow with the items of a loop."""
     assert step.undo is not None
-    seen = (
-        scopes.inputs_of(decision.workflow, decision.state, task)
-        if task.at
-        else scopes.Inputs({}, None, None)
-    )
-    decision.state.undo_count += 1
-    decision.effects.append(
-        MayUndo(decision.state.undo_count, Undoable(step.undo, step.name, task.number, *seen))
-    )
+    state = decision.state
+    seen = scopes.inputs_of(decision.workflow, state, task) if task.at else scopes.Inputs({}, None, None)
+    state.undo_count += 1
+    if step.name not in state.undo_steps:
+        state.undo_steps += (step.name,)
+    decision.effects.append(MayUndo(state.undo_count, Undoable(step.undo, step.name, task.number, *seen)))
 
 
 def begin(decision: Decision) -> None:
     """After an ending: create the execution that cleans up, if there is anything for it to do."""
     workflow, state = decision.workflow, decision.state
-    if workflow.cleanup is None or state.version is None or state.status is ExecutionStatus.SUCCEEDED:
+    if workflow.cleanup is None or not state.ran or state.status is ExecutionStatus.SUCCEEDED:
         return
     assert state.reason is not None
-    state.undone = state.undo_count > state.undo_floor
+    state.undone, state.undo_steps = bool(state.undo_steps), ()
     if not (state.undone or workflow.on_failure):
         return
     outputs = {

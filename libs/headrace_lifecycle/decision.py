@@ -16,7 +16,7 @@ class Decision:
 
     __slots__ = (
         "actor", "cause", "claimed", "closed", "effects", "failure", "follows", "history", "input_expired", "now",
-        "revoked", "state", "switched_on", "touched", "workflow",
+        "revived", "revoked", "state", "switched_on", "touched", "workflow",
     )  # fmt: skip
 
     def __init__(
@@ -39,6 +39,8 @@ class Decision:
         """The tasks that were put or closed."""
         self.failure: Failure | None = None
         """What made the execution fail, if this decision did."""
+        self.revived = False
+        """It had ended, and was retried or restarted."""
         self.cause = ""
         self.actor = "scheduler"
 

@@ -63,8 +63,14 @@ def _fail_item(decision: Decision, blamed: Task, loop: ForEach, at: At) -> None:
         decision.revoke(task)
         decision.close(task, TaskStatus.CANCELED)
     state.halts = tuple(halt for halt in state.halts if halt.at[:depth] != at)
-    for inner in [inner for inner in state.scopes if inner[:depth] == at and inner != at]:
-        del state.scopes[inner]
+    # The latest outputs of a repeat stand. A for_each that is cut short has none.
+    for inner in sorted(
+        (inner for inner in state.scopes if inner[:depth] == at and inner != at), reverse=True
+    ):
+        if isinstance(workflow.nodes[inner[-2]], ForEach):
+            del state.scopes[inner]
+        else:
+            loops.carry_out(decision, inner)
     ordinal = workflow.steps[blamed.step].span.start
     scopes.set_output(workflow, state, at, ordinal, Result(blamed.number, walk.ERROR_SIZE))
     loops.close_item(decision, loop, at, failed=True)

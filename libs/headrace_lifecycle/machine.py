@@ -37,7 +37,8 @@ def decide(
         tickets.settle(decision, state)
         if children.launch(decision):
             tickets.settle(decision, state)
-    if (status := status_of(new)) is not state.status:
+    # What is revived can end again at once, and that is an ending like any other.
+    if (status := status_of(new)) is not state.status or decision.revived:
         # The deployment's timeout stands still during any pause.
         if state.status is ExecutionStatus.PAUSED and state.deadline and new.deadline:
             new.deadline += now - state.since

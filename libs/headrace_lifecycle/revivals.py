@@ -34,8 +34,9 @@ def restart(decision: Decision, from_step: str | None) -> None:
         _restart_from(decision, step)
         return
     # Unstarted again, so it takes the current version, and is held if the switch is off.
-    state.version, state.output_task, state.void_upto, state.ran = None, None, state.task_count, False
-    state.scopes, state.halts, state.skips, state.void, state.undo_floor = {}, (), (), {}, state.undo_count
+    state.version, state.void_upto, state.ran = None, state.task_count, False
+    state.scopes, state.halts, state.skips, state.void = {}, (), (), {}
+    state.undo_floor, state.undo_steps = state.undo_count, ()
     _revive(decision)
 
 
@@ -61,6 +62,7 @@ def _restart_from(decision: Decision, step: Step) -> None:
     steps = workflow.within([node, *workflow.after([node])])
     names, ordinals = {step.name for step in steps}, {step.span.start for step in steps}
     state.void = state.void | dict.fromkeys(names, state.task_count)
+    state.undo_steps = tuple(name for name in state.undo_steps if name not in names)
     state.skips = tuple(skip for skip in state.skips if skip.step not in names)
     state.halts = tuple(halt for halt in state.halts if ordinals.isdisjoint(workflow.nodes[halt.node].span))
     state.unfinished = tuple(task for task in state.unfinished if task.step not in names)
@@ -111,7 +113,8 @@ def _revive(decision: Decision) -> tuple[Task, ...]:
         raise InvalidState("its event has expired, so it has no input; send a new delivery")
     state = decision.state
     unfinished, state.unfinished = state.unfinished, ()
-    state.reason = state.error = state.error_task = state.failed_step = state.note = None
+    state.reason = state.output_task = state.error = state.error_task = state.failed_step = state.note = None
+    decision.revived = True
     state.deadline = decision.deadline(decision.workflow.timeout) if state.ran else None
     drop_past_start(decision)
     return unfinished
@@ -119,9 +122,7 @@ def _revive(decision: Decision) -> tuple[Task, ...]:
 
 def _go_on(decision: Decision, unfinished: tuple[Task, ...], moves: list[Move]) -> None:
     workflow, state = decision.workflow, decision.state
-    moves += [
-        Move(workflow.nodes[halt.node], halt.at, True, False) for halt in state.halts if halt.due_at is None
-    ]
+    unentered = [halt for halt in state.halts if halt.due_at is None]
     state.halts = tuple(halt for halt in state.halts if halt.due_at is not None)
     for old in unfinished:
         step = workflow.steps[old.step]
@@ -139,4 +140,6 @@ def _go_on(decision: Decision, unfinished: tuple[Task, ...], moves: list[Move]) 
                 expired=old.expired,
             )
         )
+    # These are made first. A skip could finish a for_each, and entering it then would run it again.
+    moves += [Move(workflow.nodes[halt.node], halt.at, True, False) for halt in unentered]
     walk.walk(decision, moves)

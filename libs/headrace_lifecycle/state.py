@@ -289,6 +289,8 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
     """`Undoable`s up to this number are dealt with."""
     undone: bool = False
     cleanup_id: str | None = None
+    undo_steps: tuple[str, ...] = ()
+    """The steps that have an `Undoable` above the floor which no restart has left behind."""
 
     def claimed(self, token: str) -> Task | None:
         """The task that this token holds. This is the fence: a stale token holds none."""
