@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 
 import pytest
 
@@ -49,9 +50,9 @@ def engine(request):
 @pytest.fixture
 def new_db(engine, request, tmp_path):
     """A database on each engine in turn, not yet opened."""
-    return (
-        Sqlite(tmp_path / "data") if engine == "sqlite" else Postgres(request.getfixturevalue("database_url"))
-    )
+    if engine == "postgres":
+        return Postgres(request.getfixturevalue("database_url"))
+    return Sqlite(shutil.copytree(request.getfixturevalue("_headrace_empty"), tmp_path / "data"))
 
 
 @pytest.fixture

@@ -77,7 +77,14 @@ class Words(Generic[_E]):
             raise errors.InvalidArgument(f"{error} is not the number of {self._what}") from None
 
     def _read(self, text: str) -> Any:
-        word = str(text).strip().upper().replace("-", "_").replace("CANCELED", "CANCELLED")
+        word = str(text).strip().upper().replace("-", "_")
+        if word not in self.number:
+            # Executions are CANCELLED and tasks are CANCELED.
+            word = (
+                word.replace("CANCELED", "CANCELLED")
+                if "CANCELED" in word
+                else word.replace("CANCELLED", "CANCELED")
+            )
         if word not in self.number:
             raise errors.InvalidArgument(
                 f"{text!r} is not {self._what}; use one of {', '.join(self.word.values())}"

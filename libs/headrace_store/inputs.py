@@ -1,6 +1,7 @@
 """Reading what tasks are given: events, outputs and attachments. None of it ever changes."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from sqlalchemy import BigInteger, Select, Table, bindparam, case, cast, func, select
 
@@ -18,12 +19,15 @@ Name = tuple[str, int]
 _e, _t, _a = executions.c, tasks.c, attachments.c
 
 
-def _by_name(table: Table, rows: Select[*tuple[object, ...]]) -> Query:
+def by_name(table: Table, rows: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    """Keeps the rows that the argument `names` names. As an outer join, it is always planned from the names."""
     names = each("names")
     id, number = func.substr(names.c.value, 1, 32), cast(func.substr(names.c.value, 33), BigInteger)
-    return Query(
-        rows.select_from(names.join(table, (table.c.execution_id == id) & (table.c.number == number)))
-    )
+    return rows.select_from(names.outerjoin(table, (table.c.execution_id == id) & (table.c.number == number)))
+
+
+def _by_name(table: Table, rows: Select[*tuple[Any, ...]]) -> Query:
+    return Query(by_name(table, rows))
 
 
 _size, _attached, _is_gathered = func.length(_t.output), func.length(_a.data), _t.attempt == 0
@@ -64,7 +68,7 @@ _ATTACHMENT = Query(
 async def named(db: Connection, query: Query, names: Iterable[Name]) -> dict[Name, Row]:
     """Run one of the queries above. Its rows come without the two columns of their names."""
     given = [f"{id}{number}" for id, number in names]
-    return {row[:2]: row[2:] for row in await db.fetch(query, names=given)} if given else {}
+    return {row[:2]: row[2:] for row in await db.fetch(query, names=given) if row[0]} if given else {}
 
 
 async def events_of(db: Connection, execution_ids: list[str]) -> dict[str, Row]:

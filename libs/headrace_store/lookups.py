@@ -7,7 +7,6 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
-    Select,
     bindparam,
     case,
     cast,
@@ -21,6 +20,7 @@ from sqlalchemy import (
 
 from headrace.statuses import ExecutionStatus, TaskStatus
 from headrace_store.database import Connection, Query, Row, each, one_of
+from headrace_store.inputs import by_name
 from headrace_store.tables import events, executions, history, log_lines, replays, tasks
 from headrace_store.transitions import STATE_COLUMNS
 
@@ -62,13 +62,6 @@ LOG_LINES = Query(
 # A row of attempt 0 is a gathered list, and no task to people.
 _TASKS = select(*(column for column in _t if column is not _t.output)).where(_t.attempt > 0)
 _of_one = _t.execution_id == bindparam("id")
-_names = each("names")
-
-
-def _named(rows: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-    """For `inputs.named`. With the id in each name, no plan reads all the tasks of an execution."""
-    id, number = func.substr(_names.c.value, 1, 32), cast(func.substr(_names.c.value, 33), BigInteger)
-    return rows.select_from(_names.join(tasks, (_t.execution_id == id) & (_t.number == number)))
 
 
 FIRST_TASKS = Query(_TASKS.where(one_of(_t.execution_id, "ids"), _t.number <= bindparam("last")))
@@ -85,8 +78,8 @@ NEXT_TASKS = Query(
     .order_by(_t.number)
     .limit(bindparam("limit"))
 )
-NAMED_TASKS = Query(_named(_TASKS))
-NAMED_OUTPUTS = Query(_named(select(_t.execution_id, _t.number, _t.step, _size, _small_output)))
+NAMED_TASKS = Query(by_name(tasks, _TASKS))
+NAMED_OUTPUTS = Query(by_name(tasks, select(_t.execution_id, _t.number, _t.step, _size, _small_output)))
 
 # The tasks in a range of numbers, less those that were open, and some that are named.
 _marks = select(_t.number, _t.step, _t.status, _t.attempt).where(_t.attempt > 0)
@@ -96,7 +89,7 @@ _some = union_all(
         _t.number.between(bindparam("first"), bindparam("last")),
         _t.number.not_in(select(cast(each("open").c.value, BigInteger))),
     ),
-    _named(_marks),
+    by_name(tasks, _marks),
 ).subquery()
 TASK_COUNTS = Query(
     select(_some.c.step, _some.c.status, func.count(), func.max(_some.c.number)).group_by(

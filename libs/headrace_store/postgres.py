@@ -19,7 +19,7 @@ from headrace.errors import SetupError, Unavailable
 from headrace_store import schema
 from headrace_store.bulk import Batch
 from headrace_store.database import Connection, Database, Query, Row, Switches
-from headrace_store.postgres_bulk import SWITCH_LOCK, Array, statement_of, texts
+from headrace_store.postgres_bulk import SWITCH_LOCK, TEXT, Array, statement_of
 from headrace_store.postgres_link import Link, Links
 
 _DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
@@ -39,7 +39,7 @@ _CONNECTION_DEFAULTS = {
 # huge in a second. So prepared statements are held to their indexes.
 _PLAN_BY_INDEX = (
     b"SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; "
-    b"SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
+    b"SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET jit = off"
 )
 _BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED"
 # A frozen process must not keep its row locks.
@@ -80,7 +80,7 @@ class _Connection(Connection):
 
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
         sql, values = query.bind(_DIALECT, arguments)
-        self._send(sql.encode(), [texts(value) if type(value) is list else value for value in values])
+        self._send(sql.encode(), [TEXT.array(value) if type(value) is list else value for value in values])
         return await self._link.run()
 
     async def write(self, batch: Batch, last: bool = False) -> set[str]:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Boolean, LargeBinary
 
@@ -25,40 +25,60 @@ _NULL = _LENGTH(-1)
 class Array:
     __slots__ = ("data",)
 
-    def __init__(self, oid: int, size: int, parts: list[bytes]) -> None:
-        parts.insert(0, _HEADER(1, 1, oid, size, 1))
-        self.data = b"".join(parts)
+    def __init__(self, data: bytes) -> None:
+        self.data = data
 
 
-def _bigints(values: Sequence[int | None]) -> Array:
-    return Array(20, len(values), [_NULL if value is None else _BIGINT(8, value) for value in values])
+def _bigints(values: Sequence[int | None]) -> bytes:
+    if None in values:
+        return b"".join([_NULL if value is None else _BIGINT(8, value) for value in values])
+    fields: list[int | None] = [8] * (2 * len(values))
+    fields[1::2] = values
+    return struct.pack(">" + "iq" * len(values), *fields)
 
 
-def _booleans(values: Sequence[bool]) -> Array:
-    return Array(16, len(values), [_BOOLEAN(1, value) for value in values])
+def _booleans(values: Sequence[bool]) -> bytes:
+    return b"".join([_BOOLEAN(1, value) for value in values])
 
 
-def texts(values: Sequence[str | None]) -> Array:
-    # Most columns of a batch repeat a few words, so each is packed once.
-    packed = {
-        value: _NULL if value is None else _LENGTH(len(data := value.encode())) + data
-        for value in set(values)
-    }
-    return Array(25, len(values), [*map(packed.__getitem__, values)])
+def _texts(values: Sequence[str | None]) -> bytes:
+    return b"".join(
+        [_NULL if value is None else _LENGTH(len(data := value.encode())) + data for value in values]
+    )
 
 
-def _byteas(values: Sequence[bytes | None]) -> Array:
+def _byteas(values: Sequence[bytes | None]) -> bytes:
     parts: list[bytes] = []
     for value in values:
         parts += (_NULL,) if value is None else (_LENGTH(len(value)), value)
-    return Array(17, len(values), parts)
+    return b"".join(parts)
+
+
+class _Type(NamedTuple):
+    name: str
+    oid: int
+    pack: Callable[[Any], bytes]
+
+    def array(self, values: Sequence[Any]) -> Array:
+        size = len(values)
+        # Most columns of a batch have one value throughout.
+        if size > 1 and values[0] == values[-1] and values.count(values[0]) == size:
+            return Array(_HEADER(1, 1, self.oid, size, 1) + self.pack(values[:1]) * size)
+        return Array(_HEADER(1, 1, self.oid, size, 1) + self.pack(values))
+
+
+TEXT = _Type("text", 25, _texts)
+_TYPES: dict[type, _Type] = {
+    BigInteger: _Type("int8", 20, _bigints),
+    Boolean: _Type("bool", 16, _booleans),
+    LargeBinary: _Type("bytea", 17, _byteas),
+}
 
 
 @cache
-def _types(write: Write) -> list[tuple[str, Callable[[Any], Array]]]:
-    kinds = {BigInteger: ("int8", _bigints), Boolean: ("bool", _booleans), LargeBinary: ("bytea", _byteas)}
-    columns = [write.table.c.get(name) for name in write.columns]
-    return [kinds.get(type(getattr(column, "type", None)), ("text", texts)) for column in columns]  # type: ignore[misc]
+def _types(write: Write) -> list[_Type]:
+    columns = write.table.c
+    return [_TYPES.get(type(columns[name].type), TEXT) if name in columns else TEXT for name in write.columns]
 
 
 def statement_of(batch: Batch) -> tuple[bytes, list[Any]]:
@@ -66,9 +86,7 @@ def statement_of(batch: Batch) -> tuple[bytes, list[Any]]:
     owned = [part for part in batch.owned if part[1]]
     arguments: list[Any] = [] if batch.catalog_revision is None else [batch.catalog_revision]
     for write, rows in ((batch.guard, batch.rows), *owned) if batch.guard else owned:
-        arguments += [
-            pack(values) for (_, pack), values in zip(_types(write), zip(*rows, strict=True), strict=True)
-        ]
+        arguments += map(_Type.array, _types(write), zip(*rows, strict=True))
     return _sql(batch.guard, *(write for write, _ in owned)), arguments
 
 
@@ -81,7 +99,7 @@ def _sql(guard: InsertNew | Revise | None, *owned: Owned) -> bytes:
 
 
 def _given(write: Write, numbers: Iterator[int]) -> str:
-    arrays = ", ".join(f"${next(numbers)}::{name}[]" for name, _ in _types(write))
+    arrays = ", ".join(f"${next(numbers)}::{name}[]" for name, _, _ in _types(write))
     return f"unnest({arrays}) AS given({', '.join(write.columns)})"
 
 

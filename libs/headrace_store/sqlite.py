@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, NullPool, create_engine
+from sqlalchemy import URL, NullPool, create_engine, text
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
@@ -22,6 +22,7 @@ from headrace_store.database import Connection, Database, Query, Row, Switches
 
 _DIALECT = sqlite.dialect()
 _REVISION = "SELECT revision FROM catalog"
+_HAS_SCHEMA = Query(text("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'"))
 _T = TypeVar("_T")
 
 
@@ -114,7 +115,8 @@ class Sqlite(Database):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._writer = _Connection(self._path)
             self._open.callback(self._writer.close)
-            self.migrate()
+            if not await self._is_current():
+                self.migrate()
             self._reader = _Connection(self._path)
             self._open.callback(self._reader.close)
         except BlockingIOError:
@@ -125,6 +127,15 @@ class Sqlite(Database):
             raise SetupError(
                 f"cannot keep data in {self.where} ({getattr(error, 'orig', error)}); give another folder with --data"
             ) from None
+
+    async def _is_current(self) -> bool:
+        """Asked first, since Alembic takes a while even to find nothing to do."""
+        if not await self._writer.fetch(_HAS_SCHEMA):
+            return False
+        return any(
+            schema.is_current(found, self.where)
+            for (found,) in await self._writer.fetch(schema.STORED_REVISION)
+        )
 
     async def close(self) -> None:
         self._open.close()

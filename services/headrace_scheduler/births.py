@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
-from headrace_lifecycle import standing
 from headrace_lifecycle.effects import Born
 from headrace_lifecycle.signals import ChildEnded
 from headrace_lifecycle.state import Failure
 from headrace_scheduler.catalog import no_such_deployment
 from headrace_scheduler.item_lists import ItemLists
 from headrace_scheduler.records import Record, encode
-from headrace_scheduler.standing_rows import job_rows
+from headrace_scheduler.standing_rows import standing_of
 from headrace_store import events, families, inputs, signalling, transitions
 from headrace_store.bulk import Owned
 from headrace_store.database import Connection, Row
@@ -84,10 +83,11 @@ class Births:
             (id, deployment, event_id, state.since, first, state.status, state.version, 0,
              correlation, parent_id, cleans_up, root_id, encode(state))
         )  # fmt: skip
-        for job in job_rows(id, deployment, state):
+        standing = standing_of(id, deployment, state)
+        for job in standing.jobs:
             self._rows[transitions.ADD_JOBS].append(job)
             self.jobs.append(job)
-        for worker, due_at in standing.timers(state).items():
+        for worker, due_at in standing.timers.items():
             self._rows[transitions.SET_TIMERS].append((id, worker, due_at))
             self.timers.append(due_at)
 

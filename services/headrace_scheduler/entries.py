@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
-from headrace_lifecycle import Command, Decision, decide, effects, standing
+from headrace_lifecycle import Command, Decision, decide, effects
 from headrace_lifecycle.effects import ClosedTask, Effect, StatusChange
 from headrace_lifecycle.scopes import Inputs
 from headrace_lifecycle.state import State, Task, Ticket
 from headrace_scheduler.orders import Order
 from headrace_scheduler.records import Record, detail_of, encode
-from headrace_scheduler.standing_rows import job_rows, listener_rows
+from headrace_scheduler.standing_rows import Standing, standing_of
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import gates
 from headrace_store.database import Row
@@ -52,14 +52,13 @@ class Entry(Struct, eq=False):
     """Its signal rows that were applied."""
     event: Sequence[Any] | None = None
     """Its event's row, if that came with a job."""
-    jobs: Sequence[Row] | None = None
-    timers: dict[str, int] | None = None
-    """Its job rows and its timers once it is written."""
+    standing: Standing | None = None
+    """That of its new state, once its rows are made."""
 
     def stored(self) -> None:
         """Bring the record up to what was written."""
         record = self.record
-        record.state, record.revision, record.timers = self.state, record.revision + 1, self.timers
+        record.state, record.revision, record.standing = self.state, record.revision + 1, self.standing
 
     def apply(self, command: Command, now: int) -> Decision:
         record = self.record
@@ -75,11 +74,14 @@ class Entry(Struct, eq=False):
 
     @property
     def changed(self) -> bool:
-        return bool(self.taken or self.fired or self.heard or self.answers) or self.state != self.record.state
+        return (
+            bool(self.closed or self.taken or self.fired or self.heard or self.answers)
+            or self.state != self.record.state
+        )
 
     @property
     def job_rows(self) -> Sequence[Row]:
-        return self._job_rows(self.state) if self.jobs is None else self.jobs
+        return (self.standing or standing_of(self.record.id, self.record.deployment, self.state)).jobs
 
     @property
     def result(self) -> bytes | None:
@@ -111,9 +113,11 @@ class Entry(Struct, eq=False):
         changes.heard_signals += self.heard
         if self.effects:
             self._add_effects(changes)
-        self._add_jobs(changes)
-        self._add_timers(changes)
-        self._add_listeners(changes)
+        deployment = self.record.deployment
+        self.standing = standing_of(id, deployment, state)
+        self._add_standing(
+            changes, self.record.standing or standing_of(id, deployment, self.record.state), self.standing
+        )
 
     def _add_effects(self, changes: Changes) -> None:
         id = self.record.id
@@ -145,30 +149,20 @@ class Entry(Struct, eq=False):
         gate = f"{self.record.deployment}/{ticket.gate}"
         return gate, gates.ticket_id(gate, ticket.rank, self.record.id, ticket.serial)
 
-    def _add_listeners(self, changes: Changes) -> None:
-        had, has = listener_rows(self.record.id, self.record.state), listener_rows(self.record.id, self.state)
-        if had or has:
-            changes.dropped_listeners += had - has
-            changes.added_listeners += has - had
-
-    def _add_jobs(self, changes: Changes) -> None:
-        had = self._job_rows(self.record.state)
-        self.jobs = has = self._job_rows(self.state)
-        if had or has or self.taken:
-            before, after = {*had, *self.taken}, set(has)
+    def _add_standing(self, changes: Changes, had: Standing, has: Standing) -> None:
+        id = self.record.id
+        if had.jobs or has.jobs or self.taken:
+            before, after = {*had.jobs, *self.taken}, set(has.jobs)
             changes.dropped_jobs += before - after
             changes.added_jobs += after - before
-
-    def _job_rows(self, state: State) -> Sequence[Row]:
-        return job_rows(self.record.id, self.record.deployment, state)
-
-    def _add_timers(self, changes: Changes) -> None:
-        id, had = self.record.id, self.record.timers or standing.timers(self.record.state)
-        self.timers = has = standing.timers(self.state)
-        for worker, due_at in has.items():
+        if had.listeners or has.listeners:
+            before, after = set(had.listeners), set(has.listeners)
+            changes.dropped_listeners += before - after
+            changes.added_listeners += after - before
+        for worker, due_at in has.timers.items():
             # A row that is merely early is left until it fires.
-            if worker not in had or due_at < had[worker] or worker in self.fired:
+            if worker not in had.timers or due_at < had.timers[worker] or worker in self.fired:
                 changes.set_timers.append((id, worker, due_at))
-        for worker in {*had, *self.fired}:
-            if worker not in has:
+        for worker in {*had.timers, *self.fired} if self.fired else had.timers:
+            if worker not in has.timers:
                 changes.dropped_timers.append((id, worker))

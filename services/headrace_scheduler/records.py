@@ -9,6 +9,7 @@ from headrace_lifecycle.state import Failure, State, Task
 from headrace_lifecycle.tree import Workflow
 from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.item_lists import ItemLists
+from headrace_scheduler.standing_rows import Standing
 from headrace_store.database import Connection, Row
 from headrace_store.routes import Routes
 from headrace_store.transitions import STATE_WIDTH
@@ -52,8 +53,8 @@ class Record(msgspec.Struct, weakref=True, eq=False):
     """Sure only if it was read in a transaction that reads switches."""
     input_expired: bool = False
     """Known only after `Commit.admit_locked`."""
-    timers: dict[str, int] | None = None
-    """Those of its state, if they have been worked out."""
+    standing: Standing | None = None
+    """That of its state, if it has been worked out."""
     slot_since: int = 0
     """When it last came from a queue to a worker."""
 

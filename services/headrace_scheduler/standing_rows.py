@@ -1,17 +1,39 @@
-"""The job and listener rows that an execution's state calls for."""
+"""The job, timer and listener rows that an execution's state calls for."""
 
 from collections.abc import Sequence
+
+from msgspec import Struct
 
 from headrace.priorities import rank_of
 from headrace_lifecycle import standing
 from headrace_lifecycle.correlations import topic_of
 from headrace_lifecycle.state import State
-from headrace_lifecycle.tickets import has_only_lined_up
 from headrace_store import queues
 from headrace_store.database import Row
 
 
-def job_rows(id: str, deployment: str, state: State) -> Sequence[Row]:
+class Standing(Struct, gc=False):
+    jobs: Sequence[Row]
+    timers: dict[str, int]
+    listeners: Sequence[Row]
+
+
+_NOTHING = Standing((), {}, ())
+
+
+def standing_of(id: str, deployment: str, state: State) -> Standing:
+    if state.reason is not None:
+        return _NOTHING
+    queued, listeners = state.version is None, []
+    for task in state.tasks.values():
+        if task.queued_at is not None:
+            queued = True
+        elif task.suspension is not None and (topic := topic_of(task)):
+            listeners.append((id, topic))
+    return Standing(_job_rows(id, deployment, state) if queued else (), standing.timers(state), listeners)
+
+
+def _job_rows(id: str, deployment: str, state: State) -> Sequence[Row]:
     """One for each queue in which it has tasks, for the oldest. So a large for_each takes one turn, like any other."""
     oldest: dict[tuple[str, str], tuple[int, int]] = {}
     if state.tickets and _may_be_held(state):
@@ -31,10 +53,6 @@ def tasks_in(queue: str, deployment: str, state: State) -> list[int]:
     """All that it has in a queue, oldest first."""
     jobs = sorted((at, task, step) for step, at, task in standing.jobs(state))
     return [task for _, task, step in jobs if queues.queue_of(deployment, step, _lane(state, task)) == queue]
-
-
-def listener_rows(id: str, state: State) -> set[Row]:
-    return {(id, topic) for task in state.tasks.values() if task.suspension and (topic := topic_of(task))}
 
 
 def _may_be_held(state: State) -> bool:

@@ -26,7 +26,9 @@ REFUSED = {
     "does not know": hello(offer("flow", Node())),
     "attempts is 0": hello(offer("flow", step("only", attempts=0))),
     "at least 100ms": hello(offer("flow", step("only", lease=0.01))),
-    "33 deep, and the limit is 32": hello(offer("flow", reduce(lambda node, _: sequence(node), range(33), step("only")))),
+    "33 deep, and the limit is 32": hello(
+        offer("flow", reduce(lambda node, _: sequence(node), range(33), step("only")))
+    ),
 }
 
 

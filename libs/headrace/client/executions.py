@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from headrace import values, wire
 from headrace.client import blocking, rpcs
 from headrace.client.actions import Item, action_of, request_id_of
-from headrace.client.filters import Filter, Words, filter_of, task_statuses_of
+from headrace.client.filters import Filter, Words, filter_of
 from headrace.client.reading import (
     execution_of,
     executions_of,
@@ -75,7 +75,7 @@ class Executions:
         request = pb.ListTasksRequest(
             execution_id=values.encodable(id),
             step=step and values.encodable(step),
-            statuses=task_statuses_of(status),
+            statuses=wire.TASK_STATUSES.numbers(status),
             page_size=1000,
         )
         async for page in self._transport.pages(rpcs.LIST_TASKS, request):

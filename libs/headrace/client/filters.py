@@ -9,7 +9,6 @@ from google.protobuf.message import Message
 from headrace import wire
 from headrace.durations import check_time
 from headrace.errors import InvalidArgument
-from headrace.statuses import TaskStatus
 from headrace.v1.events_pb2 import EventFilter
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace.values import encodable
@@ -89,17 +88,6 @@ def filter_of(given: Filter) -> ExecutionFilter:
     )
     _check_all_used(given, Filter.__annotations__, message)
     return message
-
-
-def task_statuses_of(given: Words) -> list[Any]:
-    """Either spelling of CANCELED will do."""
-    words, canceled = wire.TASK_STATUSES, ("CANCELED", "CANCELLED")
-    return [
-        words.number[TaskStatus.CANCELED]
-        if str(word).strip().upper() in canceled
-        else words.numbers([word])[0]
-        for word in ([given] if isinstance(given, str) else given or ())
-    ]
 
 
 def _check_all_used(given: Mapping[str, object], known: Collection[str], message: Message) -> None:
