@@ -30,6 +30,7 @@ class Link:
         self._prepared: dict[tuple[bytes, Any], bytes] = {}
         self._results: list[pq.abc.PGresult] = []
         self._done: asyncio.Future[None] | None = None
+        self._watching = False
         self._loop = asyncio.get_running_loop()
         self.broken: psycopg.Error | None = None
         self._pq.enter_pipeline_mode()
@@ -62,9 +63,13 @@ class Link:
 
     async def run(self, of: int = -1) -> list[Row]:
         """Run what was queued, and return the rows of one statement, counted from the end."""
-        self._results, self._done = [], self._loop.create_future()
+        self._results = []
+        self._done = done = self._loop.create_future()
         self._write(sync=True)
-        await self._done
+        if not self._watching:
+            self._watching = True
+            self._loop.call_later(0.1, self._read_unasked)
+        await done
         if self.broken:
             raise self.broken
         results, self._results = self._results, []
@@ -126,14 +131,13 @@ class Link:
                     self._results.append(result)
         except psycopg.Error as error:
             self.close(error)
-            return
-        if self._done is not None and self._pq.ssl_in_use:
-            # TLS may hold decrypted bytes that libpq had no room for, and the socket does not tell of those.
-            self._loop.call_later(0.1, self._read_again, self._done)
 
-    def _read_again(self, done: asyncio.Future[None]) -> None:
-        if done is self._done:
-            self._read()
+    def _read_unasked(self) -> None:
+        """The loop does not tell of bytes that TLS holds back, and uvloop tells of a reset only once."""
+        self._read()
+        self._watching = self._done is not None
+        if self._watching:
+            self._loop.call_later(0.1, self._read_unasked)
 
     def _wake(self) -> None:
         done, self._done = self._done, None

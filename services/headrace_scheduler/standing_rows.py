@@ -8,6 +8,7 @@ from headrace.priorities import rank_of
 from headrace_lifecycle import standing
 from headrace_lifecycle.correlations import topic_of
 from headrace_lifecycle.state import State
+from headrace_lifecycle.tickets import has_only_lined_up
 from headrace_store import queues
 from headrace_store.database import Row
 
