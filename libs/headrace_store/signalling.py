@@ -15,7 +15,10 @@ DROP = Delete(signals, ("execution_id", "id"))
 
 _not_aside = ~one_of(_s.execution_id, "except_ids")
 ADDRESSEES = Query(
-    select(_s.execution_id).where(_not_aside).order_by(_s.execution_id).limit(bindparam("limit"))
+    select(_s.execution_id)
+    .where(_not_aside, _s.execution_id > bindparam("after"))
+    .order_by(_s.execution_id)
+    .limit(bindparam("limit"))
 )
 OF_EXECUTIONS = Query(
     select(signals)

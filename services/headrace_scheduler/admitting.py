@@ -10,24 +10,30 @@ from headrace_store.database import Connection
 
 _STIRS_PER_COMMIT = 500
 _TICKETS_PER_COMMIT = 1000
+_NO_LIMIT = 1 << 62
 
 
 async def admit(tx: Connection, catalog: Catalog, now: int) -> bool:
-    """Returns whether there was anything to do."""
+    """Returns whether anything was done."""
     if not (stirs := await gates.claim_stirs(tx, now, _STIRS_PER_COMMIT)):
         return False
     taken, sizes = {stir.gate: 0 for stir in stirs}, dict[str, int]()
     for name, count, size in await tx.fetch(gates.NAMED, names=list(taken)):
         taken[name], sizes[name] = count, size
+    for stir in stirs:
+        if stir.size is not None:
+            sizes.setdefault(stir.gate, stir.size)
+    deployed = {name: await _deployed_size(tx, catalog, name) or size for name, size in sizes.items()}
+    # An admission cannot be taken back, so a replica that may have missed a deploy raises no limit.
+    if any(deployed[name] > sizes[name] for name in sizes) and not await catalog.knows_every_worker(tx):
+        return False
+    sizes = deployed
+
     leaving = [stir.leaving for stir in stirs if stir.leaving]
     never_admitted = {id for (id,) in await tx.fetch(gates.TAKE_OUT, ids=leaving)} if leaving else ()
     for stir in stirs:
-        if stir.size is not None:
-            sizes[stir.gate] = stir.size
         if stir.leaving and stir.leaving not in never_admitted:
             taken[stir.gate] -= 1
-    for name in sizes:
-        sizes[name] = await _current_size(tx, catalog, name) or sizes[name]
 
     rooms = {name: size - taken[name] for name, size in sizes.items() if size > taken[name]}
     most = min(max(rooms.values(), default=1), max(_TICKETS_PER_COMMIT // (len(rooms) or 1), 1))
@@ -49,8 +55,11 @@ async def admit(tx: Connection, catalog: Catalog, now: int) -> bool:
     return True
 
 
-async def _current_size(tx: Connection, catalog: Catalog, gate: str) -> int | None:
-    """A deploy that changes a limit changes it for the executions of older versions too."""
+async def _deployed_size(tx: Connection, catalog: Catalog, gate: str) -> int | None:
+    """A deploy that changes or removes a limit does so for older versions too, if it still has the step."""
     deployment, step, _, _ = gate.split("/")
-    limit = tickets.limit_of(gate, (await catalog.tree(tx, deployment, None)).limits_of(step))
-    return limit.size if limit else None
+    tree = await catalog.deployed(tx, deployment)
+    if tree is None or (step and step not in tree.steps and step not in tree.offered):
+        return None
+    limit = tickets.limit_of(gate, tree.limits_of(step))
+    return limit.size if limit else _NO_LIMIT

@@ -57,6 +57,14 @@ class Catalog:
         [(definition,)] = await db.fetch(catalog.DEFINITION, deployment=deployment, version=version)
         return bytes(definition)
 
+    async def deployed(self, db: Connection, deployment: str) -> Workflow | None:
+        """The current version, if a live worker offers it."""
+        return await self.tree(db, deployment, None) if self.workers[deployment] else None
+
+    async def knows_every_worker(self, db: Connection) -> bool:
+        live = await db.fetch(catalog.LIVE_STREAMS, now=self._db.now())
+        return self._offers.keys() == {stream for (stream,) in live}
+
     async def refresh(self) -> None:
         async with self._refreshing:
             db = self._db

@@ -89,7 +89,8 @@ class Claiming:
         for queue, streams, share in self._dispatch.turns():
             deployment, step = parts_of(queue)
             offered = streams[0].offers[deployment]
-            if step == START and offered.limits and not queue.endswith((ADMITTED, TEST)):
+            limits = offered.limits or offered.steps[offered.names[0]].limits
+            if step == START and limits and not queue.endswith((ADMITTED, TEST)):
                 # These only line up, so they need no slots. One replica at a time keeps them in order.
                 if not await db.fetch(
                     catalog.LOCK_VERSION_IF_FREE, deployment=deployment, version=offered.version

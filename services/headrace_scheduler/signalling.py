@@ -18,7 +18,7 @@ from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
 from headrace_scheduler.records import Reader
 from headrace_scheduler.rounds import Rounds
-from headrace_store import events, inputs, signalling, transitions
+from headrace_store import events, gates, inputs, signalling, transitions
 from headrace_store.database import Connection, Database, Row
 
 _PER_COMMIT = 500
@@ -41,9 +41,18 @@ class Signalling(Rounds):
         self._catalog, self._reader, self._agenda, self._aftermath = catalog, reader, agenda, aftermath
         self._output_limit = output_limit
         self._hurry = False
+        self._after = ""
+        """Executions take turns by id, so that one with many signals holds up no other."""
+        self._deployed: set[tuple[str, str]] = set()
         agenda.signal_by = self.look_by
 
     async def poll(self) -> None:
+        catalog = self._catalog
+        deployed = {(name, version) for name, version in catalog.current.items() if catalog.workers[name]}
+        # A deploy or a rollback may have raised a limit.
+        for name, _ in deployed - self._deployed:
+            await gates.stir_all(self._db, name, self._db.now())
+        self._deployed = deployed
         await self._look_ahead(self._db)
 
     async def _look_ahead(self, db: Connection) -> int | None:
@@ -60,14 +69,18 @@ class Signalling(Rounds):
             worked = await admitting.admit(tx, self._catalog, commit.now)
             worked |= await correlating.pass_on(tx, self._reader.routes)
             if heard := await self._claim(tx, commit):
-                await _Delivery(tx, commit, self._reader, self._output_limit).apply(heard)
+                await _Delivery(tx, commit, self._catalog, self._reader, self._output_limit).apply(heard)
                 await commit.write(tx)
             due_at = await self._look_ahead(tx)
         # What is due and did not move is locked by another.
         self._hurry = worked or bool(heard) or due_at is None or due_at > commit.now
 
     async def _claim(self, tx: Connection, commit: Commit) -> list[Row]:
-        rows = await tx.fetch(signalling.ADDRESSEES, except_ids=self._agenda.aside.ids, limit=_PER_COMMIT)
+        aside = self._agenda.aside.ids
+        rows = await tx.fetch(signalling.ADDRESSEES, except_ids=aside, after=self._after, limit=_PER_COMMIT)
+        if self._after and not rows:
+            rows = await tx.fetch(signalling.ADDRESSEES, except_ids=aside, after="", limit=_PER_COMMIT)
+        self._after = rows[-1][0] if len(rows) == _PER_COMMIT else ""
         if not (ids := {id for (id,) in rows}):
             return []
         locked = await tx.fetch(transitions.LOCK_IF_FREE, ids=list(ids))
@@ -85,12 +98,16 @@ class Signalling(Rounds):
 class _Delivery:
     """Makes commands of one commit's signals, with whatever they need read."""
 
-    def __init__(self, tx: Connection, commit: Commit, reader: Reader, output_limit: int) -> None:
+    def __init__(
+        self, tx: Connection, commit: Commit, catalog: Catalog, reader: Reader, output_limit: int
+    ) -> None:
+        self._catalog = catalog
         self._tx, self._commit, self._routes, self._output_limit = tx, commit, reader.routes, output_limit
         self._room = _BYTES_PER_COMMIT
         self._outputs: dict[inputs.Name, Row] = {}
         self._undoables: dict[inputs.Name, Row] = {}
         self._positions: dict[str, str] = {}
+        self._looked: set[tuple[str, str]] = set()
 
     async def apply(self, rows: list[Row]) -> None:
         heard = []
@@ -129,7 +146,7 @@ class _Delivery:
     async def _command(self, entry: Entry, signal: signals.Signal) -> Command:
         match signal:
             case signals.Admitted(serial):
-                return Admit(serial)
+                return Admit(serial, await self._catalog.deployed(self._tx, entry.record.deployment))
             case signals.ParentEnded(cause):
                 return CancelByParent(cause)
             case signals.NextUndo(number):
@@ -150,6 +167,10 @@ class _Delivery:
 
     async def _look(self, entry: Entry, topic: str) -> bool:
         """Returns whether every task that waits for the topic was seen to."""
+        # The items of a for_each may all wait for one topic, and each sends a signal.
+        if (entry.record.id, topic) in self._looked:
+            return True
+        self._looked.add((entry.record.id, topic))
         for task in [
             task for task in entry.state.tasks.values() if task.suspension and topic_of(task) == topic
         ]:

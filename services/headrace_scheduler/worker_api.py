@@ -23,7 +23,7 @@ from headrace_scheduler.orders import Order
 from headrace_scheduler.registration import read_hello, register
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import catalog as stored
-from headrace_store import gates, inputs, transitions
+from headrace_store import inputs, transitions
 from headrace_store.database import Database
 
 # How long a worker counts as live after its scheduler last vouched for it, in microseconds.
@@ -124,11 +124,6 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         self._catalog.trees |= {(name, tree.version): tree for name, tree in stream.offers.items()}
         await self._catalog.refresh()
         self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
-        for name, tree in stream.offers.items():
-            if tree.is_gated and not hello.reconnecting:
-                # Its version may have raised a limit.
-                await gates.stir_all(db, name, db.now())
-                self._agenda.signal_by(db.now())
         for (execution_id,) in await db.fetch(transitions.LEASED_TO_WORKER, worker=stream.worker):
             self._agenda.submit(Order(execution_id, Reconcile(stream.worker, stream, not hello.reconnecting)))
         queues = await db.fetch(transitions.QUEUES_WITH_JOBS)
