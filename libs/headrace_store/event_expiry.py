@@ -109,8 +109,9 @@ async def _needed_until(
     found = await db.fetch(_READ_ENDINGS, ids=list(event_of))
     endings = await _endings(db, found, lock)
     # Asked only now, since an ending creates the execution that cleans up after it.
-    if failed := [id for id, (status, _) in endings.items() if status != ExecutionStatus.SUCCEEDED]:
-        cleanups = await db.fetch(_CLEANUPS, ids=failed)
+    # One that succeeded may have failed before.
+    if endings:
+        cleanups = await db.fetch(_CLEANUPS, ids=list(endings))
         event_of.update((row[0], row[3]) for row in cleanups)
         found += [row[:3] for row in cleanups]
         endings |= await _endings(db, cleanups, lock)

@@ -25,11 +25,11 @@ _CLAIM_ROOTS = Query(
     .limit(bindparam("limit"))
     .with_for_update(of=executions, skip_locked=True)
 )
-# Latest first, so that none is left without the execution whose outputs it reads.
+# An execution that cleans up goes before the one whose outputs it reads.
 _CLAIM_KIN = Query(
     select(_e.id)
     .where(one_of(_e.root_id, "ids"), _e.root_id.is_not(None), _e.ended_at < _before)
-    .order_by(_e.root_id.desc(), _e.ended_at.desc())
+    .where(~exists().where(_kin.cleans_up == _e.id))
     .limit(bindparam("limit"))
     .with_for_update(skip_locked=True)
 )
@@ -70,8 +70,11 @@ async def collect_executions(db: Database, ended_before: int, limit: int) -> Swe
         ids = [id for id, has_kin in roots if not has_kin]
         kin: list[str] = []
         if families := [id for id, has_kin in roots if has_kin]:
-            kin = [id for (id,) in await tx.fetch(_CLAIM_KIN, ids=families, before=ended_before, limit=limit)]
-            await _delete(tx, kin)
+            while len(kin) < limit and (
+                rows := await tx.fetch(_CLAIM_KIN, ids=families, before=ended_before, limit=limit)
+            ):
+                await _delete(tx, some := [id for (id,) in rows])
+                kin += some
             staying = {id for (id,) in await tx.fetch(_WITH_KIN, ids=families)}
             ids += [id for id in families if id not in staying]
         await _delete(tx, ids)
