@@ -97,7 +97,16 @@ class Routes:
             if (route.deployment == only if only else route.takes(type))
         ]
 
-    def why_none(self, source: str, type: str | None) -> str:
+    def why_none(self, source: str, type: str | None, key: str | None = None) -> str:
+        """`key` is a new event's correlation key, or empty. A replay steers nothing, and gives none."""
+        why = self._why_no_route(source, type)
+        if key is None or not (path := self.sources[source].correlate):
+            return why
+        if key:
+            return f"{why}; it can still steer executions, by the key {key!r}"
+        return f"{why}; it steers nothing either, since its body is not JSON or has no {path}"
+
+    def _why_no_route(self, source: str, type: str | None) -> str:
         if not (routes := self._routes.get(source)):
             return f"nothing ran: no workflow uses the source {source}"
         taken = ", ".join(sorted({pattern for route in routes for pattern in route.types or ()}))

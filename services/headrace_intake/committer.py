@@ -133,7 +133,7 @@ class Committer:
                 event.source, event.body, event.headers, event.executions
             )
             if not event.executions:
-                event.note = routes.why_none(event.source, event.type)
+                event.note = routes.why_none(event.source, event.type, event.correlation_key)
             new.append(event)
         return new
 
