@@ -194,7 +194,7 @@ def test_the_key_is_read_as_json_reads_the_body_and_a_body_without_one_is_still_
     clocked.register(flow(wait))
     runs = [Run(clocked, "flow", key) for key in (1, 2, 3)]
     deep = b'{"order": {"id": %b}}' % (b"[" * 100_000 + b"]" * 100_000)
-    for keyless in (b"", b"\xff", b"[1]", b'{"order": 1}', b'{"order": {"id": {"a": NaN}}}', deep):
+    for keyless in (b"", b"\xff", b"[1]", b'{"order": 1}', b'{"order": {"id": 1},}', deep):
         assert "steers nothing" in clocked.client.deliver("paid", keyless).note
 
     clocked.post("paid", gzip.compress(body % 1), {"Content-Encoding": "gzip"})

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from headrace import Concurrency, InvalidArgument, Rate, Workflow
+from headrace_lifecycle.tickets import Admit
 from headrace_scheduler import signalling
 from tests.flow.lines import Starts, limited
 from tests.harness.stack import eventually
@@ -89,10 +90,10 @@ async def test_one_keys_backlog_does_not_starve_another(stack, where):
     assert await backlog.is_passed(stack.client, "flow", 500)
 
 
-def looping(backlog, **options):
+def looping(backlog):
     workflow = limited(lambda ctx: [0] if ctx.event.json() else [0] * 5000)
     with workflow.for_each("work", concurrency=1000):
-        workflow.step(backlog.work, name="each", **options)
+        workflow.step(backlog.work, name="each")
     workflow.step(lambda ctx: backlog.done, name="count")
     return workflow
 
@@ -105,13 +106,22 @@ async def test_a_huge_for_each_does_not_starve_a_small_one_of_the_same_workflow(
     assert await backlog.is_passed(stack.client, "flow", 1000)
 
 
-async def test_an_execution_that_always_has_signals_does_not_starve_a_later_one_of_its_own(
-    stack, monkeypatch
-):
+def test_an_execution_with_many_signals_does_not_keep_a_later_one_from_its_own(clocked, monkeypatch):
     monkeypatch.setattr(signalling, "_PER_COMMIT", 5)
-    backlog, other = Backlog(), Workflow("other", concurrency=Concurrency(1))
-    other.step(backlog.work)
-    await stack.add_worker(looping(backlog, concurrency=Concurrency(1000)), other)
-    await stack.client.deliver("flow", None)
+    admitted, apply = [], Admit.apply
+    wide, later = limited(lambda ctx: [0] * 100), Workflow("later", rate=Rate(1, per="1m"))
+    with wide.for_each("work"):
+        wide.step(lambda ctx: None, name="each", rate=Rate(50, per="1m"))
+    later.step(lambda ctx: None, name="only")
+    for workflow in (wide, later, "later"):
+        Run(clocked, workflow)
+    clocked.stop_workers()
 
-    assert await backlog.is_passed(stack.client, "other", 1000)
+    def noting(command, decision):
+        admitted.append(decision.workflow.names[-1])
+        apply(command, decision)
+
+    monkeypatch.setattr(Admit, "apply", noting)
+    clocked.advance("1m")
+
+    assert len(admitted) == 51 and admitted.index("only") <= 5

@@ -98,7 +98,8 @@ async def test_actions_that_race_with_admission_leak_no_slot(stack, second, clie
             place % 3
         ]
         if not isinstance(await attempt(first(id), after=place % 20 / 100), Exception):
-            await then(id)
+            # One that is paused in its last step still succeeds.
+            await attempt(then(id))
 
     await asyncio.gather(*(meddle(place, id) for place, id in enumerate(ids)))
 
