@@ -48,5 +48,6 @@ def decide(
         if new.reason is not None:
             children.tell_parent(decision)
             cleanups.begin(decision)
-    new.start_timeout_at = start_timeout_at(workflow, new)
+    if workflow.start_timeout or new.start_timeout_at:
+        new.start_timeout_at = start_timeout_at(workflow, new)
     return decision

@@ -1,12 +1,12 @@
 """The steps of a walk through the tree."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from headrace_lifecycle.state import At, Failure
 from headrace_lifecycle.tree import Node
 
 
-class Move(NamedTuple):
+class Move(Struct, gc=False):
     node: Node
     at: At
     entering: bool

@@ -53,7 +53,8 @@ def walk(decision: Decision, moves: list[Move]) -> list[Task]:
     """Make these moves, last first, and all that they lead to."""
     state, following, stuck, turns = decision.state, list[Task](), None, 0
     while moves:
-        node, at, entering, direct = moves.pop()
+        move = moves.pop()
+        node, at, entering, direct = move.node, move.at, move.entering, move.direct
         try:
             if not entering:
                 turns += isinstance(node.parent, Loop)
