@@ -4,7 +4,8 @@ PYTHON ?= python3
 PROTOS := $(wildcard protos/headrace/v1/*.proto)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test lint servers stubs format pins bench bench-lifecycle bench-intake bench-interfaces github
+.PHONY: run test lint servers stubs format pins github
+.PHONY: bench bench-all bench-chart bench-structure bench-lifecycle bench-intake bench-interfaces
 
 run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a delivery
 	$(BIN)/python examples/tour.py
@@ -41,22 +42,37 @@ format: $(VENV)/.installed
 pins: $(VENV)/.installed  ## Pin the development environment in constraints.txt
 	$(BIN)/uv pip compile --quiet --extra dev --no-header --no-annotate -o constraints.txt pyproject.toml
 
-bench: $(VENV)/.installed servers  ## The reference workload on Headrace and on Restate (needs npm)
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -r benchmarks/requirements.txt
+# Each benchmark takes names and options, as in: make bench-all ARGS='row8_sleepers --scale 0.1'
+bench: $(VENV)/.installed servers .bench/.peers  ## The reference workload beside Restate and DBOS (needs npm)
+	$(BIN)/python -m benchmarks.headline $(ARGS)
+
+bench-all: $(VENV)/.installed servers .bench/.peers  ## Large databases, long load, other shapes (needs npm)
+	$(BIN)/python -m benchmarks.width $(ARGS)
+
+bench-chart: $(VENV)/.installed  ## Draw docs/performance.svg from the results of `make bench`
+	$(BIN)/python -m benchmarks.chart $(ARGS)
+
+bench-structure: $(VENV)/.installed servers  ## Loops, children, limits and fairness
+	$(BIN)/python -m benchmarks.structure $(ARGS)
+
+# The peers have an environment of their own, so that they cannot move the pinned versions.
+.bench/.peers: benchmarks/requirements.txt | $(VENV)/.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .bench/peers
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .bench/peers/bin/python -r $<
 	npm install --silent --no-save --prefix .bench @restatedev/restate-server@1.8.1
-	$(BIN)/python -m benchmarks.headline .bench/node_modules/.bin/restate-server
+	touch $@
 
 bench-lifecycle: $(VENV)/.installed servers  ## Timers, holding and hooks
-	$(BIN)/python -m benchmarks.lifecycle
+	$(BIN)/python -m benchmarks.lifecycle $(ARGS)
 
 fetch_payloads = npm install --silent --no-save --prefix .bench/github @octokit/webhooks-examples@7.6.1
 
 bench-intake: $(VENV)/.installed servers  ## Signed webhooks, and retention beside them (needs npm)
 	$(fetch_payloads)
-	$(BIN)/python -m benchmarks.intake
+	$(BIN)/python -m benchmarks.intake $(ARGS)
 
 bench-interfaces: $(VENV)/.installed servers  ## Single calls through each interface
-	$(BIN)/python -m benchmarks.interfaces
+	$(BIN)/python -m benchmarks.interfaces $(ARGS)
 
 github: $(VENV)/.installed servers  ## Real GitHub payloads through the wheel, with kills (needs npm)
 	$(fetch_payloads)

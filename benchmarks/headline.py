@@ -1,45 +1,74 @@
-"""`make bench`: the reference workload on Headrace and on Restate, in alternating rounds."""
+"""`make bench`: the reference workload on Headrace and its peers in alternating rounds, and the floor."""
 
-import argparse
 import json
 import statistics
-from pathlib import Path
+import subprocess
+from collections import defaultdict
 
-from benchmarks import on_headrace, on_restate
+from benchmarks import on_headrace, on_restate, suite, workload
+from benchmarks.floor import floor
+from benchmarks.suite import Figure
+from tests.harness.servers import PostgresServer
 
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("restate_server")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--json", type=Path, default=Path(".bench/headline.json"))
-    options = parser.parse_args()
-
-    rounds = {"Headrace": [], "Restate": []}
-    for number in range(1, options.rounds + 1):
-        print(f"Round {number} of {options.rounds}", flush=True)
-        rounds["Headrace"].append(on_headrace.measure())
-        rounds["Restate"].append(on_restate.measure(options.restate_server))
-    options.json.parent.mkdir(parents=True, exist_ok=True)
-    options.json.write_text(json.dumps(rounds, indent=2))
-
-    print(f"\n{'median (least to most)':24}{'Headrace':30}{'Restate':30}ratio")
-    for figure in rounds["Headrace"][0]:
-        ours, theirs = (
-            [result[figure] for result in results if figure in result] for results in rounds.values()
-        )
-        ratio = f"{statistics.median(ours) / statistics.median(theirs):.2f}" if theirs else ""
-        print(f"{figure:24}{spread(ours):30}{spread(theirs):30}{ratio}")
+SECONDS = 6
 
 
-def spread(values):
-    if not values:
-        return ""
-    digits = 2 if max(values) < 50 else 0
-    return "{1:,.{0}f} ({2:,.{0}f} to {3:,.{0}f})".format(
-        digits, statistics.median(values), min(values), max(values)
-    )
+async def headrace(bench):
+    async with on_headrace.running() as services:
+        figures = await workload.measure(services.caller(), bench.seconds(SECONDS), services.meter)
+        return figures | {f"{process.name} peak MiB": process.peak_mib() for process in services.processes}
+
+
+async def restate(bench):
+    async with on_restate.running(bench) as server:
+        return await workload.measure(server.caller(), bench.seconds(SECONDS), server.meter)
+
+
+async def dbos(bench):
+    with PostgresServer() as postgres:
+        program = [on_restate.PEERS_PYTHON, "-m", "benchmarks.dbos_app"]
+        command = [*program, postgres.url(), str(bench.seconds(SECONDS))]
+        return json.loads(subprocess.check_output(command, timeout=120))
+
+
+ENGINES = {"Headrace": headrace, "Restate": restate, "DBOS": dbos}
+
+
+async def rounds(bench):
+    """Each engine starts each round from an empty database."""
+    samples, errors = defaultdict(list), []
+    for number in range(1, bench.options.rounds + 1):
+        for engine in bench.options.engines:
+            try:
+                figures = await ENGINES[engine](bench)
+            except Exception as error:
+                errors.append(error)
+                continue
+            print(
+                f"  Round {number}, {engine}: {figures['runs/s']:,.0f} runs/s, {figures['median ms']:.2f} ms"
+            )
+            for name, value in figures.items():
+                samples[f"{engine} {name}"].append(value)
+                yield Figure(f"{engine} {name}", samples[f"{engine} {name}"])
+    for name, peer, bound in (
+        ("runs/s", "Restate", {"at_least": 3}),
+        ("median ms", "Restate", {"at_most": 0.7}),
+        ("runs/s", "DBOS", {}),
+        ("median ms", "DBOS", {}),
+    ):
+        if (ours := samples[f"Headrace {name}"]) and (theirs := samples[f"{peer} {name}"]):
+            yield Figure(
+                f"{name}, Headrace to {peer}", statistics.median(ours) / statistics.median(theirs), **bound
+            )
+    if errors:
+        raise ExceptionGroup("some rounds failed", errors)
+
+
+def add_options(parser):
+    parser.add_argument("--rounds", type=int, default=5, help="of each engine")
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="in each round")
+    on_restate.add_options(parser)
 
 
 if __name__ == "__main__":
-    main()
+    suite.main("headline", __doc__, (rounds, floor), add_options)

@@ -2,19 +2,24 @@
 
 from headrace import Workflow
 
-flow = Workflow("flow")
 
-
-@flow.step
 async def first(ctx):
     return ctx.event.json()["n"] + 1
 
 
-@flow.step
 async def second(ctx):
     return ctx.outputs["first"] + 1
 
 
-@flow.step
 async def third(ctx):
     return ctx.outputs["second"] + 1
+
+
+def reference(name, steps=(first, second, third), **options):
+    workflow = Workflow(name, **options)
+    for step in steps:
+        workflow.step(step)
+    return workflow
+
+
+flow = reference("flow")

@@ -8,24 +8,23 @@ import statistics
 import time
 import uuid
 from collections import Counter
+from contextlib import asynccontextmanager
 from itertools import cycle
 from pathlib import Path
 
 import aiohttp
 
-from benchmarks import on_headrace
-from headrace import Client
+from benchmarks import on_headrace, suite, workload
+from benchmarks.cloning import DAY, clone
+from benchmarks.suite import Figure
 
-APP = Path(__file__).with_name("intake_app.py")
 PAYLOADS = Path(".bench/github/node_modules/@octokit/webhooks-examples/api.github.com/index.json")
 SECRET = "the benchmark's secret"
-MILLION = 1_000_000
-DAYS_100 = 100 * 86_400_000_000
 
 
 class Sender:
-    def __init__(self, http, cluster):
-        self._http, self._url = http, f"http://127.0.0.1:{cluster.intake.http_port}/hooks/signed"
+    def __init__(self, http, services):
+        self._http, self._url = http, f"http://127.0.0.1:{services.intake.http_port}/hooks/signed"
         self.latencies, self.statuses = [], Counter()
 
     async def post(self, body, began=None):
@@ -41,7 +40,7 @@ class Sender:
         self.statuses[response.status] += 1
         self.latencies.append((time.perf_counter() - began) * 1000)
 
-    async def flood(self, bodies, senders=64, seconds=10):
+    async def flood(self, bodies, seconds, senders=64):
         began = time.perf_counter()
 
         async def send():
@@ -49,7 +48,7 @@ class Sender:
                 await self.post(next(bodies))
 
         await asyncio.gather(*(send() for _ in range(senders)))
-        return {"per_s": len(self.latencies) / (time.perf_counter() - began), **self.percentiles()}
+        return len(self.latencies) / (time.perf_counter() - began)
 
     async def steadily(self, bodies, rate, until):
         """On a fixed schedule, with latency counted from when each was due."""
@@ -59,117 +58,89 @@ class Sender:
                 group.create_task(self.post(next(bodies), due))
                 due += 1 / rate
                 await asyncio.sleep(due - time.perf_counter())
-        return self.percentiles()
+        return self.p99()
 
-    def percentiles(self):
+    def p99(self):
         assert set(self.statuses) == {202}, self.statuses
-        return {
-            "p50_ms": statistics.median(self.latencies),
-            "p99_ms": statistics.quantiles(self.latencies, n=100)[-1],
-        }
+        return workload.p99(self.latencies)
+
+
+@asynccontextmanager
+async def sending():
+    connector = aiohttp.TCPConnector(limit=0)
+    async with on_headrace.running("intake") as services, aiohttp.ClientSession(connector=connector) as http:
+        await services.client.sources.put("signed", secrets=SECRET)
+        yield (sender := Sender(http, services)), services
+        assert await services.client.executions.count(deployment="signed") == sender.statuses[202]
 
 
 def small_bodies():
     return (json.dumps({"pad": os.urandom(506).hex()}).encode() for _ in cycle([0]))
 
 
-async def small(sender, client, _):
-    figures = await sender.flood(small_bodies())
-    assert await client.executions.count(deployment="signed") == len(sender.latencies)
-    return figures
+async def small(bench):
+    async with sending() as (sender, _):
+        yield Figure("deliveries/s", await sender.flood(small_bodies(), bench.seconds(10)), at_least=2000)
+        yield Figure("median ms", statistics.median(sender.latencies))
+        yield Figure("p99 ms", sender.p99(), at_most=100)
 
 
-async def github(sender, client, _):
+async def github(bench):
     bodies = [
         json.dumps(body).encode() for event in json.loads(PAYLOADS.read_text()) for body in event["examples"]
     ]
-    figures = await sender.flood(cycle(bodies))
-    assert await client.executions.count(deployment="signed") == len(sender.latencies)
-    return figures | {"mean_kib": statistics.mean(map(len, bodies)) / 1024}
+    async with sending() as (sender, _):
+        yield Figure("deliveries/s", await sender.flood(cycle(bodies), bench.seconds(10)))
+        yield Figure("median ms", statistics.median(sender.latencies))
+        yield Figure("p99 ms", sender.p99())
+        yield Figure("mean KiB", statistics.mean(map(len, bodies)) / 1024)
 
 
-async def largest(sender, client, cluster):
+async def largest(bench):
     """Twenty bodies of 25 MiB at once."""
     body = os.urandom(25 << 20)
-    await asyncio.gather(*(sender.post(body) for _ in range(20)))
-    assert set(sender.statuses) <= {202, 429}
-    assert await client.executions.count(deployment="signed") == sender.statuses[202]
-    return {
-        "stored": sender.statuses[202],
-        "told_to_retry": sender.statuses[429],
-        "intake_mib": cluster.intake.peak_mib(),
-    }
+    async with sending() as (sender, services):
+        await asyncio.gather(*(sender.post(body) for _ in range(bench.count(20))))
+        assert set(sender.statuses) <= {202, 429}
+        yield Figure("stored", sender.statuses[202])
+        yield Figure("told to retry", sender.statuses[429])
+        yield Figure("intake peak MiB", services.intake.peak_mib(), at_most=1024)
 
 
-def seed_expired(postgres, id):
-    """A million copies of one finished run, with its event, tasks and history, from 100 days ago."""
-    new_id = "lpad(to_hex(n), 32, '0')"
-    changes = {
-        "events": {"id": new_id, "key": "md5(n::text)::bytea", "execution_ids": new_id}
-        | {name: f"{name} - {DAYS_100} + n" for name in ("received_at", "due_from")},
-        "executions": {"id": new_id, "event_id": new_id, "ended_at": f"ended_at - {DAYS_100} + n"},
-        "tasks": {"execution_id": new_id},
-        "history": {"execution_id": new_id},
-    }
-    originals = {
-        "events": "execution_ids",
-        "executions": "id",
-        "tasks": "execution_id",
-        "history": "execution_id",
-    }
-    for table, changed in changes.items():
-        columns = postgres.sql(
-            "SELECT column_name FROM information_schema.columns WHERE table_name = %s", [table]
-        )
-        names = [name for (name,) in columns]
-        postgres.sql(
-            f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(changed.get(name, name) for name in names)} "
-            f"FROM generate_series(1, {MILLION}) n, (SELECT * FROM {table} WHERE {originals[table]} = '{id}') original"
-        )
-    postgres.sql("VACUUM ANALYZE")
-    postgres.sql("CHECKPOINT")
-
-
-async def collecting(sender, client, cluster):
-    """A million executions and then their events, beside 500 deliveries a second."""
-    cluster.retention.terminate()
-    [id] = (await client.deliver("flow", {"n": 0, "pad": os.urandom(500).hex()})).execution_ids
-    await client.executions.wait(id)
-    seed_expired(cluster.postgres, id)
-
-    async def until_gone(table):
-        newest = f"SELECT 1 FROM {table} WHERE id = lpad(to_hex({MILLION}), 32, '0')"
-        while await asyncio.to_thread(cluster.postgres.sql, newest):
-            await asyncio.sleep(1)
-
-    await sender.steadily(small_bodies(), 500, asyncio.create_task(asyncio.sleep(2)))
-    figures = {
-        "usual_p99_ms": (await sender.steadily(small_bodies(), 500, asyncio.create_task(asyncio.sleep(20))))[
-            "p99_ms"
-        ]
-    }
-    began = time.perf_counter()
-    cluster.retention.start().ready()
-    for table in ("executions", "events"):
-        during = await sender.steadily(small_bodies(), 500, asyncio.create_task(until_gone(table)))
-        figures |= {
-            f"{table}_per_s": MILLION / (time.perf_counter() - began),
-            f"{table}_p99_ms": during["p99_ms"],
+async def collecting(bench):
+    """A million copies of a run from 100 days ago, and then their events, beside 500 deliveries a second."""
+    count, long_ago = bench.count(1_000_000), time.time_ns() // 1000 - 100 * DAY
+    async with sending() as (sender, services):
+        client, postgres = services.client, services.postgres
+        services.retention.terminate()
+        [id] = (await client.deliver("flow", {"n": 0, "pad": os.urandom(500).hex()})).execution_ids
+        await client.executions.wait(id)
+        clone(postgres, [id], count, long_ago - DAY, long_ago)
+        newest = {
+            table: postgres.sql(f"SELECT id FROM {table} ORDER BY id DESC OFFSET 1 LIMIT 1")[0]
+            for table in ("executions", "events")
         }
+
+        async def until_gone(table):
+            while await asyncio.to_thread(
+                postgres.sql, f"SELECT 1 FROM {table} WHERE id = %s", newest[table]
+            ):
+                await asyncio.sleep(1)
+
+        def during(work):
+            return sender.steadily(small_bodies(), 500, asyncio.create_task(work))
+
+        await during(asyncio.sleep(bench.seconds(2)))
+        yield Figure("usual p99 ms", usual := await during(asyncio.sleep(bench.seconds(20))))
         began = time.perf_counter()
-    assert await client.executions.count(deployment="flow") == 1
-    return figures
-
-
-def main():
-    async def drive(measure, cluster):
-        connector = aiohttp.TCPConnector(limit=0)
-        async with Client(**cluster.addresses) as client, aiohttp.ClientSession(connector=connector) as http:
-            await client.sources.put("signed", secrets=SECRET)
-            return await measure(Sender(http, cluster), client, cluster)
-
-    on_headrace.report("intake", (small, github, largest, collecting), APP, drive)
+        services.retention.start().ready()
+        for table in newest:
+            p99 = await during(until_gone(table))
+            yield Figure(f"{table}/s", count / (time.perf_counter() - began), at_least=5000)
+            yield Figure(f"p99 beside {table}, to usual", p99 / usual, at_most=2)
+            began = time.perf_counter()
+        assert await client.executions.count(deployment="flow") == 1
 
 
 if __name__ == "__main__":
-    main()
+    suite.main("intake", __doc__, (small, github, largest, collecting))

@@ -1,54 +1,65 @@
-"""The reference workload on Headrace: four processes, PostgreSQL and NATS, all with default settings."""
+"""Headrace as separate services with default settings, on private PostgreSQL and NATS servers."""
 
-import json
+import asyncio
+import re
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-import uvloop
-
-from benchmarks import workload
+from benchmarks import meters
 from headrace import Client
 from tests.harness.processes import Cluster
 from tests.harness.servers import NatsServer, PostgresServer
 
-APP = Path(__file__).with_name("headrace_app.py")
+
+def app(name):
+    return Path(__file__).with_name(f"{name}_app.py")
 
 
-@contextmanager
-def services(app=APP):
-    with tempfile.TemporaryDirectory() as folder, PostgresServer() as postgres, NatsServer() as nats:
-        for setting in ("fsync", "synchronous_commit"):
-            assert postgres.sql(f"SHOW {setting}") == [("on",)]
-        with Cluster(folder, database_url=postgres.url(), nats_url=nats.url) as cluster:
-            cluster.run("migrate").check_returncode()
-            cluster.postgres = postgres
-            yield cluster.start_all(app)
+def caller(client, source="flow"):
+    return lambda key, payload: client.run(source, payload, key=key)
 
 
-def measure():
-    async def drive(cluster):
-        async with Client(**cluster.addresses) as client:
-            return await workload.measure(lambda key, payload: client.run("flow", payload, key=key))
+class Services(Cluster):
+    def caller(self, source="flow"):
+        return caller(self.client, source)
 
-    with services() as cluster:
-        figures = uvloop.run(drive(cluster))
-        return figures | {f"{process.name}_mib": process.peak_mib() for process in cluster.processes}
+    def cpu(self):
+        pids = {process.name: process.popen.pid for process in self.processes}
+        return meters.cpu(pids | {"NATS": self.nats.process.pid, "PostgreSQL": self.postgres.process.pid})
+
+    def meter(self):
+        return self.cpu() | meters.storage(self.postgres)
+
+    async def drained(self, deployment):
+        while await self.client.executions.count(deployment=deployment, status=["WAITING", "RUNNING"]):
+            await asyncio.sleep(0.25)
+
+    def __exit__(self, *_):
+        super().__exit__()
+        for process in self.processes:
+            lines = re.findall(r"^.*\b(?:warning|error|Traceback)\b.*", process.log(), re.MULTILINE)
+            # The worker starts together with its scheduler, and may be the quicker.
+            if lines := [line for line in lines if "cannot reach the scheduler" not in line]:
+                print(f"  {process.name} logged {len(lines)} such as: {lines[0]:.400}", file=sys.stderr)
 
 
-def report(title, measures, app, drive):
-    """Take each measure, or those named on the command line, on services of its own."""
-    results = {}
-    for measure in measures:
-        if (name := measure.__name__) in (sys.argv[1:] or [name]):
-            with services(app) as cluster:
-                results[name] = uvloop.run(drive(measure, cluster))
-            print(
-                f"{name:18}",
-                *(f"{what} {value:,.2f}" for what, value in results[name].items()),
-                sep="  ",
-                flush=True,
-            )
-    Path(".bench").mkdir(exist_ok=True)
-    Path(f".bench/{title}.json").write_text(json.dumps(results, indent=2))
+@asynccontextmanager
+async def running(name="headrace", postgres=None, dev=False, **settings):
+    """Services for the workflows in NAME_app.py, with a `client`. The database is new unless one is given."""
+    async with AsyncExitStack() as stack:
+        services = Services(stack.enter_context(tempfile.TemporaryDirectory()), **settings)
+        if dev:
+            stack.enter_context(services).start_dev(app(name))
+        else:
+            services.postgres = postgres = postgres or stack.enter_context(PostgresServer())
+            services.nats = stack.enter_context(NatsServer())
+            for setting in ("fsync", "synchronous_commit"):
+                assert postgres.sql(f"SHOW {setting}") == [("on",)]
+            services.settings |= {"database_url": postgres.url(), "nats_url": services.nats.url}
+            migrated = services.run("migrate")
+            assert migrated.returncode == 0, migrated.stderr
+            stack.enter_context(services).start_all(app(name))
+        services.client = await stack.enter_async_context(Client(**services.addresses))
+        yield services
