@@ -10,7 +10,18 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal
 
-from sqlalchemy import Boolean, ColumnElement, Dialect, FromClause, Table, Text, bindparam, insert
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    Dialect,
+    FromClause,
+    Table,
+    Text,
+    bindparam,
+    insert,
+    literal_column,
+    select,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.elements import ClauseElement, ColumnClause
@@ -66,6 +77,31 @@ def _one_of_json(element: OneOf, compiler: SQLCompiler, **options: Any) -> str:
 def one_of(given: ColumnElement[Any], name: str, values: Sequence[str] = ()) -> ColumnElement[bool]:
     # As a comparison, it is not given the "= 1" that would hide it from SQLite's indexes.
     return OneOf(given, name, values).as_comparison(1, 2)
+
+
+class _Probe(FunctionElement[bool]):
+    type = Boolean()
+    inherit_cache = False
+
+
+@compiles(_Probe)
+def _probe(element: _Probe, compiler: SQLCompiler, **options: Any) -> str:
+    shape = "{} = {}" if compiler.dialect.name == "sqlite" else "{} = ANY(ARRAY[{}])"
+    return shape.format(*(compiler.process(part, **options) for part in element.clauses))
+
+
+def probe(column: ColumnElement[Any], value: ColumnElement[Any]) -> ColumnElement[bool]:
+    """`column = value`, for looking the column up in its index.
+
+    PostgreSQL does not see an equality in it. So it cannot turn such a join round while a table is small, and
+    ordering by the column holds it to that index.
+    """
+    return _Probe(column, value).as_comparison(1, 2)
+
+
+def least(column: ColumnElement[Any], *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
+    """The first value in an index, or null. A min() or EXISTS that is planned on a small table reads all of it."""
+    return select(column).where(*conditions).order_by(column).limit(literal_column("1")).scalar_subquery()
 
 
 class _Each(FunctionElement[str]):

@@ -91,9 +91,9 @@ async def count(db: Connection, filter: EventFilter) -> int:
 
 async def lock_next(tx: Connection, filter: EventFilter, after_id: str, size: int) -> list[Row]:
     """The oldest matches past an id, as (id, source, type, key, is_test). It waits for their locks, in id order."""
-    matches = select(_c.id, _c.source, _c.type, _c.key, _c.is_test).where(
-        *filter.conditions(), _c.id > after_id
-    )
+    # Given ids, a range of them would only draw the planner to a worse index.
+    later = _c.id > after_id if filter.ids is None else (_c.id > after_id).is_(True)
+    matches = select(_c.id, _c.source, _c.type, _c.key, _c.is_test).where(*filter.conditions(), later)
     return await tx.fetch(Query(matches.order_by(_c.id).limit(size).with_for_update()))
 
 

@@ -5,22 +5,28 @@ An execution, its children and those that clean up after them go together, once 
 
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, exists, func, select
+from sqlalchemy import ColumnElement, bindparam, delete, func, select
 
 from headrace_store import tables
-from headrace_store.database import Connection, Database, Query, one_of
+from headrace_store.database import Connection, Database, Query, each, least, one_of
 from headrace_store.tables import executions, operations
 
 _e, _kin = executions.c, executions.alias("kin").c
 _before = bindparam("before", type_=_e.ended_at.type)
+
+
+def _has_kin(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return least(_kin.root_id, _kin.root_id == _e.id, *conditions).is_not(None)
+
+
 _ROOTS = select(_e.id).where(
     _e.ended_at < _before,
     _e.root_id.is_(None),
-    ~exists().where(_kin.root_id == _e.id, _kin.ended_at.is_(None)),
-    ~exists().where(_kin.root_id == _e.id, _kin.ended_at >= _before),
+    ~_has_kin(_kin.ended_at.is_(None)),
+    ~_has_kin(_kin.ended_at >= _before),
 )
 _CLAIM_ROOTS = Query(
-    _ROOTS.add_columns(exists().where(_kin.root_id == _e.id))
+    _ROOTS.add_columns(_has_kin())
     .order_by(_e.ended_at)
     .limit(bindparam("limit"))
     .with_for_update(of=executions, skip_locked=True)
@@ -29,11 +35,12 @@ _CLAIM_ROOTS = Query(
 _CLAIM_KIN = Query(
     select(_e.id)
     .where(one_of(_e.root_id, "ids"), _e.root_id.is_not(None), _e.ended_at < _before)
-    .where(~exists().where(_kin.cleans_up == _e.id))
+    .where(least(_kin.cleans_up, _kin.cleans_up == _e.id).is_(None))
     .limit(bindparam("limit"))
     .with_for_update(skip_locked=True)
 )
-_WITH_KIN = Query(select(_e.id).where(one_of(_e.id, "ids"), exists().where(_kin.root_id == _e.id)))
+_root = each("ids").c.value
+_WITH_KIN = Query(select(_root).where(least(_kin.root_id, _kin.root_id == _root).is_not(None)))
 _COUNT = Query(
     select(
         select(func.count()).select_from(_ROOTS.subquery()).scalar_subquery()

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Select, Table, bindparam, case, cast, func, select
 
 from headrace_store import events
-from headrace_store.database import Connection, Query, Row, each, one_of
+from headrace_store.database import Connection, Query, Row, each, one_of, probe
 from headrace_store.tables import attachments, executions, tasks, undoables
 from headrace_store.tables import events as events_table
 
@@ -48,7 +48,7 @@ ATTACHMENTS = _by_name(
 )
 UNDOABLES = _by_name(undoables, select(undoables))
 
-_with_event = executions.join(events_table, events_table.c.id == _e.event_id)
+_with_event = executions.join(events_table, probe(events_table.c.id, _e.event_id))
 _EVENTS = Query(
     select(_e.id, *events.columns(INLINE_BODY)).select_from(_with_event).where(one_of(_e.id, "ids"))
 )

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, null, select, update
+from sqlalchemy import ColumnElement, bindparam, null, select, update
 
 from headrace.statuses import OperationStatus
-from headrace_store.database import Query, insert_into
+from headrace_store.database import Query, insert_into, least
 from headrace_store.tables import operations
 
 _o = operations.c
@@ -46,7 +46,7 @@ BY_REQUEST = Query(select(operations).where(_o.request == bindparam("request")))
 PAGE = Query(
     select(operations).where(_o.id < bindparam("before")).order_by(_o.id.desc()).limit(bindparam("limit"))
 )
-NEXT_DUE = Query(select(func.min(_o.due_at)))
+NEXT_DUE = Query(select(least(_o.due_at, _o.due_at.is_not(None))))
 CLAIM_DUE = Query(
     select(operations)
     .where(_o.due_at <= bindparam("now"))

@@ -4,17 +4,16 @@ from collections.abc import AsyncIterator
 
 from sqlalchemy import bindparam, delete, select
 
-from headrace_store.database import Connection, Query, Row
+from headrace_store.database import Connection, Query, Row, probe
 from headrace_store.tables import parts, tasks
 
 # Other work goes on between pages.
 _PAGE = 2000
 _p, _t = parts.c, tasks.c
 _THESE = (_p.execution_id == bindparam("id"), _p.loop == bindparam("loop"), _p.step == bindparam("step"))
-# As an outer join, it cannot be planned the other way round while the tables are small.
 _PARTS = Query(
     select(_p.item, _t.output, _t.error, _t.attempt == 0)
-    .select_from(parts.outerjoin(tasks, (_t.execution_id == _p.execution_id) & (_t.number == _p.task)))
+    .select_from(parts.outerjoin(tasks, probe(_t.execution_id, _p.execution_id) & (_t.number == _p.task)))
     .where(*_THESE, _p.item > bindparam("after"))
     .order_by(_p.item)
     .limit(_PAGE)

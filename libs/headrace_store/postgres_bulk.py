@@ -114,10 +114,11 @@ def _guard(guard: InsertNew | Revise, numbers: Iterator[int]) -> str:
     # Skipping locked rows means that no scheduler ever waits for another, so none can deadlock.
     changes = ", ".join(f"{name} = locked.{name}" for name in guard.columns[2:])
     return (
-        f"WITH locked AS MATERIALIZED (SELECT given.* FROM {_given(guard, numbers)}, LATERAL ("
-        f"SELECT FROM {table} WHERE id = given.id AND revision = given.revision FOR UPDATE SKIP LOCKED) AS hit) "
+        f"WITH locked AS MATERIALIZED (SELECT given.*, place FROM {_given(guard, numbers)}, LATERAL ("
+        f"SELECT ctid AS place FROM {table} WHERE id = given.id AND revision = given.revision "
+        "FOR UPDATE SKIP LOCKED) AS hit) "
         f"UPDATE {table} SET revision = locked.revision + 1, {changes} FROM locked "
-        f"WHERE {table}.id = locked.id RETURNING {table}.id"
+        f"WHERE {table}.ctid = locked.place RETURNING {table}.id"
     )
 
 
@@ -127,6 +128,8 @@ def _owned(write: Owned, numbers: Iterator[int], guarded: bool) -> str:
     owner_accepted = f"(given.{write.columns[0]} IN (SELECT id FROM accepted)) IS TRUE" if guarded else "true"
     if isinstance(write, Delete):
         same = " AND ".join(f"{table}.{name} = given.{name}" for name in write.stored)
-        return f"DELETE FROM {table} USING {given} WHERE {same} AND {owner_accepted}"
+        # A join that is planned just after a queue was vacuumed empty reads all of it, however it grows.
+        places = f"SELECT (SELECT ctid FROM {table} WHERE {same}) FROM {given} WHERE {owner_accepted}"
+        return f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({places}))"
     columns = ", ".join(write.stored)
     return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {given} WHERE {owner_accepted}{write.on_conflict}"

@@ -16,7 +16,7 @@ _REPLAYS = InsertNew(replays, ("id", "event_id", "request", "execution_ids"), un
 _OF_EVENTS = Query(
     select(replays.c.event_id, replays.c.request, replays.c.execution_ids)
     .where(one_of(replays.c.event_id, "ids"))
-    .order_by(replays.c.id)
+    .order_by(replays.c.event_id, replays.c.id)
 )
 _CONTENT = Query(select(events.c.body, events.c.headers).where(events.c.id == bindparam("id")))
 

@@ -1,10 +1,10 @@
 """Signals, and finding the executions that a correlated event concerns."""
 
-from sqlalchemy import BigInteger, bindparam, delete, exists, func, literal, select, union_all
+from sqlalchemy import BigInteger, bindparam, delete, func, literal, select, union_all
 
 from headrace_store import events
 from headrace_store.bulk import Delete, Insert
-from headrace_store.database import Query, one_of
+from headrace_store.database import Query, least, one_of, probe
 from headrace_store.tables import arrivals, executions, listeners, signals, stirs
 from headrace_store.tables import events as events_table
 
@@ -27,14 +27,14 @@ OF_EXECUTIONS = Query(
     .limit(bindparam("limit"))
 )
 DROP_IF_COLLECTED = Query(
-    delete(signals).where(one_of(_s.execution_id, "ids"), ~exists().where(_e.id == _s.execution_id))
+    delete(signals).where(one_of(_s.execution_id, "ids"), least(_e.id, _e.id == _s.execution_id).is_(None))
 )
 
 _at_once = literal(1, BigInteger)
 _dues = union_all(
-    select(func.min(stirs.c.due_at).label("at")),
-    select(_at_once).where(exists().select_from(signals).where(_not_aside)),
-    select(_at_once).where(exists().select_from(arrivals)),
+    select(least(stirs.c.due_at).label("at")),
+    select(_at_once).where(least(_s.execution_id, _not_aside).is_not(None)),
+    select(_at_once).where(least(arrivals.c.position).is_not(None)),
 ).subquery()
 NEXT_DUE = Query(select(func.min(_dues.c.at)))
 
@@ -51,7 +51,7 @@ LIVE_WITH_KEYS = Query(
 
 OWN_EVENTS = Query(
     select(_e.id, _c.received_at, _c.id)
-    .select_from(executions.join(events_table, _c.id == _e.event_id))
+    .select_from(executions.join(events_table, probe(_c.id, _e.event_id)))
     .where(one_of(_e.id, "ids"))
 )
 FIRST_EVENT = Query(

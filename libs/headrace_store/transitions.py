@@ -6,7 +6,7 @@ from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, func, selec
 
 from headrace_store import events, gates, inputs, signalling
 from headrace_store.bulk import Batch, Delete, Insert, Revise, Upsert
-from headrace_store.database import Connection, Query, Row, one_of
+from headrace_store.database import Connection, Query, Row, least, one_of, probe
 from headrace_store.tables import (
     answers,
     attachments,
@@ -80,13 +80,13 @@ WITHOUT_EVENT = Query(
 # An index keeps deleted rows until a vacuum, and an old snapshot puts that off. So claims start from a floor.
 _OLDEST_JOBS = (
     select(*STATE_COLUMNS, jobs.c.rank, jobs.c.task)
-    .select_from(jobs.join(executions, _e.id == jobs.c.execution_id))
+    .select_from(jobs.join(executions, probe(_e.id, jobs.c.execution_id)))
     .where(jobs.c.queue == bindparam("queue"), jobs.c.rank >= _floor)
     .order_by(jobs.c.rank, jobs.c.execution_id)
 )
 CLAIM_OLDEST_JOBS = _claiming(
     _OLDEST_JOBS.add_columns(*events.columns(inputs.INLINE_BODY)).join(
-        events_table, events_table.c.id == _e.event_id
+        events_table, probe(events_table.c.id, _e.event_id)
     )
 )
 CLAIM_JOBS_IF_OFF = _claiming(_OLDEST_JOBS.where(~_switched_on(bindparam("deployment"))))
@@ -98,15 +98,13 @@ ANY_JOB = Query(
 
 CLAIM_DUE_TIMERS = _claiming(
     select(*STATE_COLUMNS, timers.c.worker)
-    .select_from(timers.join(executions, _e.id == timers.c.execution_id))
+    .select_from(timers.join(executions, probe(_e.id, timers.c.execution_id)))
     .where(timers.c.due_at.between(_floor, bindparam("now")))
     .order_by(timers.c.due_at)
 )
 
 NEXT_TIMER = Query(
-    select(func.min(timers.c.due_at)).where(
-        timers.c.due_at >= _floor, ~one_of(timers.c.execution_id, "except_ids")
-    )
+    select(least(timers.c.due_at, timers.c.due_at >= _floor, ~one_of(timers.c.execution_id, "except_ids")))
 )
 
 LEASED_TO_WORKER = Query(select(timers.c.execution_id).where(timers.c.worker == bindparam("worker")))
@@ -118,11 +116,11 @@ ANSWERS = Query(
 
 def _queues_with_jobs() -> Query:
     # Hops from one queue's name to the next, so that it costs nothing for the length of a backlog.
-    found = select(func.min(jobs.c.queue).label("queue")).cte("found", recursive=True)
-    following = select(func.min(jobs.c.queue)).where(jobs.c.queue > found.c.queue).scalar_subquery()
+    found = select(least(jobs.c.queue).label("queue")).cte("found", recursive=True)
+    following = least(jobs.c.queue, jobs.c.queue > found.c.queue)
     found = found.union_all(select(following).where(found.c.queue.is_not(None)))
-    least = select(func.min(jobs.c.rank)).where(jobs.c.queue == found.c.queue).scalar_subquery()
-    return Query(select(found.c.queue, func.coalesce(least, 0)).where(found.c.queue.is_not(None)))
+    rank = least(jobs.c.rank, jobs.c.queue == found.c.queue)
+    return Query(select(found.c.queue, func.coalesce(rank, 0)).where(found.c.queue.is_not(None)))
 
 
 QUEUES_WITH_JOBS = _queues_with_jobs()
