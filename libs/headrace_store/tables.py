@@ -26,6 +26,15 @@ def _partial(name: str, where: str, *columns: str) -> Index:
     return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
 
 
+ID_SLACK = 2_000_000
+"""How far the time in an execution's id is, ordinarily, from `created_at`, which is by another clock."""
+_UNUSUAL = "reason <> 'FINISHED' OR first_status = 'DRAFT' OR id NOT BETWEEN {} AND {}"
+UNUSUAL = {
+    engine: _UNUSUAL.format(*(in_hex.format(f"created_at {sign} {ID_SLACK}") for sign in "-+"))
+    for engine, in_hex in (("postgresql", "lpad(to_hex({}), 14, '0')"), ("sqlite", "printf('%014x', {})"))
+}
+"""For each engine, the executions that did not simply finish, are tests, or have an id out of step."""
+
 # One row. Its revision rises with each change to sources, deployments or workflows.
 catalog = Table(
     "catalog",
@@ -150,6 +159,13 @@ executions = Table(
     _partial("executions_by_parent", "parent_id IS NOT NULL", "parent_id", "id"),
     _partial("executions_by_origin", "cleans_up IS NOT NULL", "cleans_up"),
     _partial("executions_by_root", "root_id IS NOT NULL", "root_id", "ended_at"),
+    # One index for all that people search for and an ordinary run is not, since each index slows every write.
+    Index(
+        "executions_unusual",
+        *("reason", "id", "deployment", "status", "failed_step", "first_status", "created_at"),
+        postgresql_where=text(UNUSUAL["postgresql"]),
+        sqlite_where=text(UNUSUAL["sqlite"]),
+    ),
 )
 
 # Terminal tasks, written once. Open ones are in their execution's state.

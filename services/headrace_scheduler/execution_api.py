@@ -18,7 +18,7 @@ from headrace_scheduler.steering import Answer, Request, Steering
 from headrace_scheduler.tallies import Tallies
 from headrace_scheduler.views import Viewer
 from headrace_scheduler.waiters import Waiters, no_such_execution
-from headrace_store import inputs, lookups, transitions
+from headrace_store import inputs, listing, lookups, transitions
 from headrace_store.database import Connection, Database
 from headrace_store.events import timestamp
 
@@ -133,7 +133,7 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
         size, filter = paging.page_size(request.page_size), filters.filter_of(request.filter)
         before_id = paging.last_of(request.page_token, is_id)
         async with self._db.snapshot() as db:
-            rows = await lookups.page(db, filter, before_id, size + 1)
+            rows = await listing.page(db, filter, before_id, size + 1)
             views = await self._viewer(db).executions(rows[:size], details=request.details)
         token = paging.token_of(views[-1].id) if len(rows) > size else None
         return pb.ListExecutionsResponse(executions=views, next_page_token=token)
@@ -144,7 +144,7 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     ) -> pb.CountExecutionsResponse:
         filter = filters.filter_of(request.filter)
         async with self._db.snapshot() as db:
-            return pb.CountExecutionsResponse(count=await lookups.count(db, filter))
+            return pb.CountExecutionsResponse(count=await listing.count(db, filter))
 
     def _wait(self, request: pb.WaitExecutionRequest, reply: rpc.Reply) -> None:
         id = _checked(request.id)

@@ -8,7 +8,7 @@ from headrace.names import check_name, is_id
 from headrace.statuses import TERMINAL, ExecutionStatus, Reason
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace_lifecycle.standing import workflow_status
-from headrace_store.lookups import Filter
+from headrace_store.listing import Filter
 
 
 def filter_of(given: ExecutionFilter, among: Collection[ExecutionStatus] | None = None) -> Filter:

@@ -15,7 +15,7 @@ from headrace_scheduler.aftermath import Aftermath
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.records import Reader
 from headrace_scheduler.rounds import Rounds
-from headrace_store import event_lookups, lookups, operations, replays
+from headrace_store import event_lookups, listing, operations, replays
 from headrace_store.database import Connection, Database, Row
 from headrace_store.event_lookups import EventFilter
 from headrace_store.events import NewExecution
@@ -28,7 +28,7 @@ _BYTES_PER_COMMIT = 4 << 20
 _CATCH_UP = 500_000
 
 
-def targets(request: StartOperationRequest, act: Act, created_at: int) -> lookups.Filter:
+def targets(request: StartOperationRequest, act: Act, created_at: int) -> listing.Filter:
     """What an operation applies to: those that match, allow its action, and are no younger than it."""
     filter = filters.filter_of(request.filter, among=ALLOWED_FROM[act.action])
     return replace(filter, until=_no_younger(filter.until, created_at))
@@ -112,7 +112,7 @@ class Operating(Rounds):
         size: int,
     ) -> _Batch:
         act = act_of(request.action, f"{request.actor} (operation {operation.id})", operation.created_at)
-        rows = await lookups.lock_next(
+        rows = await listing.lock_next(
             db, targets(request, act, operation.created_at), operation.last_id, size + 1
         )
         # The extra one too: it is locked, so its jobs must be announced again.

@@ -11,7 +11,7 @@ from headrace_runtime import paging, rpc
 from headrace_scheduler.acts import act_of, actor_of
 from headrace_scheduler.catalog import no_such_deployment
 from headrace_scheduler.operating import Operating, replay_targets, targets
-from headrace_store import catalog, event_lookups, lookups, operations
+from headrace_store import catalog, event_lookups, listing, operations
 from headrace_store.database import Connection, Database, Row
 from headrace_store.events import timestamp
 
@@ -90,7 +90,7 @@ class OperationApi(operations_pb2_grpc.OperationServiceServicer):
     async def _count(self, request: pb.StartOperationRequest, now: int) -> int:
         async with self._db.snapshot() as db:
             if not request.HasField("replay"):
-                return await lookups.count(
+                return await listing.count(
                     db, targets(request, act_of(request.action, request.actor, now), now)
                 )
             replay = request.replay

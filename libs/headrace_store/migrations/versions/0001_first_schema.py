@@ -114,6 +114,18 @@ def upgrade() -> None:
         _partial("executions_by_parent", "parent_id IS NOT NULL", "parent_id", "id"),
         _partial("executions_by_origin", "cleans_up IS NOT NULL", "cleans_up"),
         _partial("executions_by_root", "root_id IS NOT NULL", "root_id", "ended_at"),
+        Index(
+            "executions_unusual",
+            *("reason", "id", "deployment", "status", "failed_step", "first_status", "created_at"),
+            postgresql_where=text(
+                "reason <> 'FINISHED' OR first_status = 'DRAFT' OR id NOT BETWEEN "
+                "lpad(to_hex(created_at - 2000000), 14, '0') AND lpad(to_hex(created_at + 2000000), 14, '0')"
+            ),
+            sqlite_where=text(
+                "reason <> 'FINISHED' OR first_status = 'DRAFT' OR id NOT BETWEEN "
+                "printf('%014x', created_at - 2000000) AND printf('%014x', created_at + 2000000)"
+            ),
+        ),
     )
     op.create_table(
         "tasks",
@@ -272,6 +284,9 @@ def upgrade() -> None:
         )
         # Room on the page lets a step's update skip the indexes.
         op.execute("ALTER TABLE executions SET (fillfactor = 70)")
+        # On an empty table, all indexes that have the id cost the same to a planner, and it takes the newest.
+        for table in ("events", "executions"):
+            op.execute(f"ALTER TABLE {table} DROP CONSTRAINT {table}_pkey, ADD PRIMARY KEY (id)")
         # The default compression would take most of the time that a large body needs. Not every build has lz4.
         has_lz4 = (
             "SELECT 1 FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
