@@ -45,12 +45,13 @@ def clone(postgres, ids, count, first_at, last_at):
     def fill(table):
         if insert := statement(table):
             postgres.sql(insert, arguments)
-        postgres.sql(f"VACUUM ANALYZE {table}")
 
     # With the small tables' statistics known, the copies stream through a hash join in their own order.
     postgres.sql("ANALYZE")
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(fill, TABLES))
+        # Only now: while an insert is open, a vacuum cannot mark pages as visible to all.
+        list(pool.map(lambda table: postgres.sql(f"VACUUM ANALYZE {table}"), TABLES))
     postgres.sql("CHECKPOINT")
 
 

@@ -65,9 +65,9 @@ class Decision:
         return self.state.serial_count
 
     def new_id(self) -> str:
-        """For an execution that this one creates. Like any id, it sorts by time."""
+        """For an execution that this one creates. Like any id, it sorts by time, and siblings by their order."""
         serial = self.new_serial().to_bytes(8)
-        return f"{self.now:014x}{blake2b(serial, key=self.state.secret, digest_size=9).hexdigest()}"
+        return f"{self.now:014x}{serial[-3:].hex()}{blake2b(serial, key=self.state.secret, digest_size=6).hexdigest()}"
 
     def put(self, task: Task) -> Task:
         self.state.tasks[task.number] = task
