@@ -189,9 +189,9 @@ async def row1_million(bench):
     ):
         sides = {"full": full, "empty": empty}
         rates, latencies = ({side: [] for side in sides} for _ in range(2))
-        for _ in range(3):
+        for _ in range(7):
             for side, services in sides.items():
-                rates[side].append(await workload.rate(services.caller(), bench.seconds(4)))
+                rates[side].append(await workload.rate(services.caller(), bench.seconds(2)))
                 latencies[side].append(await workload.latency(services.caller(), bench.seconds(1)))
         for name, taken, bound in (
             ("runs/s", rates, {"at_least": 0.9}),

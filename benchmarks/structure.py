@@ -53,15 +53,13 @@ async def repeat(bench):
 
 
 async def blocked(bench):
-    """The reference workload, before and after. One paused execution holds each key's only slot."""
+    """The reference workload in turns, here and on services with nothing blocked.
+
+    One paused execution holds each key's only slot.
+    """
     keys, count = bench.count(10_000), bench.count(BACKLOG)
-    async with on_headrace.running("structure") as services:
+    async with on_headrace.running("structure") as services, on_headrace.running("structure") as clear:
         client = services.client
-
-        async def rates():
-            return [await workload.rate(services.caller(), bench.seconds(3)) for _ in range(3)]
-
-        yield Figure("runs/s before", before := await rates())
         began = time.perf_counter()
         receipts = await workload.each(
             lambda n: client.deliver("gated", {"key": n % keys}), range(keys + count)
@@ -72,9 +70,16 @@ async def blocked(bench):
         while await client.executions.count(deployment="gated", status="PAUSED") < keys:
             await asyncio.sleep(0.25)
         yield Figure(f"seconds to block {count:,} on {keys:,} keys", time.perf_counter() - began)
-        yield Figure("runs/s beside them", after := await rates())
+        before, after = [], []
+        for _ in range(7):
+            for rates, side in ((before, clear), (after, services)):
+                rates.append(await workload.rate(side.caller(), bench.seconds(2)))
+        yield Figure("runs/s with none blocked", before)
+        yield Figure("runs/s beside them", after)
         assert await client.executions.count(deployment="gated", status="WAITING") == count
-        yield Figure("beside to before", statistics.median(after) / statistics.median(before), at_least=0.9)
+        yield Figure(
+            "beside them to none blocked", statistics.median(after) / statistics.median(before), at_least=0.9
+        )
         yield Figure("scheduler peak MiB", services.scheduler.peak_mib())
 
 

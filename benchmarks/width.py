@@ -7,6 +7,7 @@ import asyncio
 import base64
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -43,15 +44,16 @@ async def row2_soak(bench):
 
 async def beside_restate(bench, shapes, at_least, rates):
     """`shapes` has a workflow, a number of callers and a case for each name. Headrace's go into `rates`."""
-    async with on_headrace.running("width") as services:
+    async with on_headrace.running("width") as services, on_restate.running(bench) as restate:
         for name, (workflow, *load) in shapes.items():
-            rates.append(await workload.rate(services.caller(workflow), bench.seconds(4), *load))
-            yield Figure(f"runs/s, {name}", rates[-1])
-    async with on_restate.running(bench) as restate:
-        for ours, (name, (workflow, *load)) in zip(rates, shapes.items(), strict=True):
-            theirs = await workload.rate(restate.caller(workflow), bench.seconds(4), *load)
+            ours, theirs = [], []
+            for _ in range(3):
+                for taken, engine in ((ours, services), (theirs, restate)):
+                    taken.append(await workload.rate(engine.caller(workflow), bench.seconds(3), *load))
+            rates.append(statistics.median(ours))
+            yield Figure(f"runs/s, {name}", ours)
             yield Figure(f"runs/s, {name}, Restate", theirs)
-            yield Figure(f"{name}, to Restate", ours / theirs, at_least=at_least)
+            yield Figure(f"{name}, to Restate", rates[-1] / statistics.median(theirs), at_least=at_least)
 
 
 async def row4_sizes(bench):

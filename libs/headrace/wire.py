@@ -34,6 +34,7 @@ MESSAGE_BYTES = 1 << 20
 # The longest that the scheduler holds a wait before it answers with the status so far.
 WAIT_SECONDS = 20.0
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
 KEEPALIVE_OPTIONS = [
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
@@ -178,7 +179,7 @@ def event_of(message: events_pb2.Event) -> Event:
         message.key,
         dict(message.headers) if message.headers else {},
         message.body,
-        message.received_at.ToDatetime(UTC),
+        _EPOCH + timedelta(0, (at := message.received_at).seconds, at.nanos // 1000),
         message.execution_ids[:],
         message.type or None,
         message.note or None,

@@ -19,7 +19,7 @@ from headrace.errors import SetupError, Unavailable
 from headrace_store import schema
 from headrace_store.bulk import Batch
 from headrace_store.database import Connection, Database, Query, Row, Switches
-from headrace_store.postgres_bulk import SWITCH_LOCK, TEXT, Array, statement_of
+from headrace_store.postgres_bulk import SWITCH_LOCK, TEXT, statement_of
 from headrace_store.postgres_link import Link, Links
 
 _DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
@@ -58,15 +58,15 @@ _OUTAGES = (
 )
 
 
-class _ArrayDumper(Dumper):
+class _TextsDumper(Dumper):
     format = Format.BINARY
 
-    def dump(self, obj: Array) -> bytes:
-        return obj.data
+    def dump(self, obj: list[str]) -> bytes:
+        return TEXT.array(obj)
 
 
 _ADAPTERS = AdaptersMap(psycopg.adapters)
-_ADAPTERS.register_dumper(Array, _ArrayDumper)
+_ADAPTERS.register_dumper(list, _TextsDumper)
 # By default an integer's type follows its size, and each mix of types is prepared anew.
 _ADAPTERS.register_dumper(int, Int8BinaryDumper)
 
@@ -80,11 +80,11 @@ class _Connection(Connection):
 
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
         sql, values = query.bind(_DIALECT, arguments)
-        self._send(sql.encode(), [TEXT.array(value) if type(value) is list else value for value in values])
+        self._send(sql.encode(), values)
         return await self._link.run()
 
     async def write(self, batch: Batch, last: bool = False) -> set[str]:
-        self._send(*statement_of(batch))
+        self._send(*statement_of(batch), binary=True)
         return {id for (id,) in await (self.commit(-2) if last and self._open else self._link.run())}
 
     async def commit(self, of: int = -1) -> list[Row]:
@@ -94,12 +94,12 @@ class _Connection(Connection):
         self._link.send(b"COMMIT", (), self._prepare)
         return await self._link.run(of)
 
-    def _send(self, sql: bytes, values: list[Any]) -> None:
+    def _send(self, sql: bytes, values: list[Any], binary: bool = False) -> None:
         for statement in self._beginning:
             self._link.send(statement, (), self._prepare)
             self._open = True
         self._beginning = ()
-        self._link.send(sql, values, self._prepare)
+        self._link.send(sql, values, self._prepare, binary)
 
 
 class Postgres(Database):

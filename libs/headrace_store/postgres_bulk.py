@@ -1,7 +1,7 @@
 """A batch as one PostgreSQL statement: an array for each column, and a CTE for each table."""
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -20,13 +20,6 @@ _LENGTH = struct.Struct(">i").pack
 _BIGINT = struct.Struct(">iq").pack
 _BOOLEAN = struct.Struct(">i?").pack
 _NULL = _LENGTH(-1)
-
-
-class Array:
-    __slots__ = ("data",)
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
 
 
 def _bigints(values: Sequence[int | None]) -> bytes:
@@ -59,12 +52,15 @@ class _Type(NamedTuple):
     oid: int
     pack: Callable[[Any], bytes]
 
-    def array(self, values: Sequence[Any]) -> Array:
+    def scalar(self, value: Any) -> bytes | None:
+        return None if value is None else self.pack((value,))[4:]
+
+    def array(self, values: Sequence[Any]) -> bytes:
         size = len(values)
         # Most columns of a batch have one value throughout.
         if size > 1 and values[0] == values[-1] and values.count(values[0]) == size:
-            return Array(_HEADER(1, 1, self.oid, size, 1) + self.pack(values[:1]) * size)
-        return Array(_HEADER(1, 1, self.oid, size, 1) + self.pack(values))
+            return _HEADER(1, 1, self.oid, size, 1) + self.pack(values[:1]) * size
+        return _HEADER(1, 1, self.oid, size, 1) + self.pack(values)
 
 
 TEXT = _Type("text", 25, _texts)
@@ -81,40 +77,57 @@ def _types(write: Write) -> list[_Type]:
     return [_TYPES.get(type(columns[name].type), TEXT) if name in columns else TEXT for name in write.columns]
 
 
-def statement_of(batch: Batch) -> tuple[bytes, list[Any]]:
+def statement_of(batch: Batch) -> tuple[bytes, list[bytes | None]]:
+    """The SQL, and its arguments in their binary form."""
     # Each CTE costs time even with no rows, so there is a statement for each set of tables.
     owned = [part for part in batch.owned if part[1]]
-    arguments: list[Any] = [] if batch.catalog_revision is None else [batch.catalog_revision]
-    for write, rows in ((batch.guard, batch.rows), *owned) if batch.guard else owned:
-        arguments += map(_Type.array, _types(write), zip(*rows, strict=True))
-    return _sql(batch.guard, *(write for write, _ in owned)), arguments
+    parts = [(batch.guard, batch.rows), *owned] if batch.guard else owned
+    arguments = [] if batch.catalog_revision is None else [_TYPES[BigInteger].scalar(batch.catalog_revision)]
+    # Setting up to read the arrays is much of the server's work for a batch of one.
+    single = all(len(rows) == 1 for _, rows in parts)
+    for write, rows in parts:
+        if single:
+            arguments += map(_Type.scalar, _types(write), rows[0])
+        else:
+            arguments += map(_Type.array, _types(write), zip(*rows, strict=True))
+    return _sql(single, batch.guard, *(write for write, _ in owned)), arguments
 
 
 @cache
-def _sql(guard: InsertNew | Revise | None, *owned: Owned) -> bytes:
-    numbers = count(1)
-    parts = [f"accepted AS ({_guard(guard, numbers) if guard else 'SELECT NULL AS id WHERE false'})"]
-    parts += [f"part{place} AS ({_owned(write, numbers, bool(guard))})" for place, write in enumerate(owned)]
+def _sql(single: bool, guard: InsertNew | Revise | None, *owned: Owned) -> bytes:
+    slots = _Slots(single)
+    parts = [f"accepted AS ({_guard(guard, slots) if guard else 'SELECT NULL AS id WHERE false'})"]
+    parts += [f"part{place} AS ({_owned(write, slots, bool(guard))})" for place, write in enumerate(owned)]
     return f"WITH {', '.join(parts)} SELECT id FROM accepted".encode()
 
 
-def _given(write: Write, numbers: Iterator[int]) -> str:
-    arrays = ", ".join(f"${next(numbers)}::{name}[]" for name, _, _ in _types(write))
-    return f"unnest({arrays}) AS given({', '.join(write.columns)})"
+class _Slots:
+    """Numbers a statement's arguments."""
+
+    def __init__(self, single: bool) -> None:
+        self.single, self._numbers = single, count(1)
+
+    def next(self, type: str) -> str:
+        return f"${next(self._numbers)}::{type}"
+
+    def given(self, write: Write) -> str:
+        slots = ", ".join(self.next(name if self.single else f"{name}[]") for name, _, _ in _types(write))
+        rows = f"(SELECT {slots})" if self.single else f"unnest({slots})"
+        return f"{rows} AS given({', '.join(write.columns)})"
 
 
-def _guard(guard: InsertNew | Revise, numbers: Iterator[int]) -> str:
+def _guard(guard: InsertNew | Revise, slots: _Slots) -> str:
     table = guard.table.name
     if isinstance(guard, InsertNew):
-        revision = f"(SELECT headrace_catalog_revision({SWITCH_LOCK})) = ${next(numbers)}"
+        revision = f"(SELECT headrace_catalog_revision({SWITCH_LOCK})) = {slots.next('int8')}"
         return (
-            f"INSERT INTO {table} ({', '.join(guard.columns)}) SELECT * FROM {_given(guard, numbers)} "
+            f"INSERT INTO {table} ({', '.join(guard.columns)}) SELECT * FROM {slots.given(guard)} "
             f"WHERE {revision} ON CONFLICT ({', '.join(guard.unique)}) DO NOTHING RETURNING id"
         )
     # Skipping locked rows means that no scheduler ever waits for another, so none can deadlock.
     changes = ", ".join(f"{name} = locked.{name}" for name in guard.columns[2:])
     return (
-        f"WITH locked AS MATERIALIZED (SELECT given.*, place FROM {_given(guard, numbers)}, LATERAL ("
+        f"WITH locked AS MATERIALIZED (SELECT given.*, place FROM {slots.given(guard)}, LATERAL ("
         f"SELECT ctid AS place FROM {table} WHERE id = given.id AND revision = given.revision "
         "FOR UPDATE SKIP LOCKED) AS hit) "
         f"UPDATE {table} SET revision = locked.revision + 1, {changes} FROM locked "
@@ -122,10 +135,13 @@ def _guard(guard: InsertNew | Revise, numbers: Iterator[int]) -> str:
     )
 
 
-def _owned(write: Owned, numbers: Iterator[int], guarded: bool) -> str:
-    table, given = write.table.name, _given(write, numbers)
+def _owned(write: Owned, slots: _Slots, guarded: bool) -> str:
+    table, given = write.table.name, slots.given(write)
     # IS TRUE keeps this a hashed subplan. As a join it could become a loop within a loop.
-    owner_accepted = f"(given.{write.columns[0]} IN (SELECT id FROM accepted)) IS TRUE" if guarded else "true"
+    among = "=" if slots.single else "IN"
+    owner_accepted = (
+        f"(given.{write.columns[0]} {among} (SELECT id FROM accepted)) IS TRUE" if guarded else "true"
+    )
     if isinstance(write, Delete):
         same = " AND ".join(f"{table}.{name} = given.{name}" for name in write.stored)
         # A join that is planned just after a queue was vacuumed empty reads all of it, however it grows.

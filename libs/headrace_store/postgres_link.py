@@ -42,13 +42,16 @@ class Link:
     def worn(self) -> bool:
         return len(self._prepared) > _MOST_PREPARED
 
-    def send(self, sql: bytes, values: Sequence[Any] = (), prepare: bool = False) -> None:
-        """Queue a statement for the next `run`."""
+    def send(
+        self, sql: bytes, values: Sequence[Any] = (), prepare: bool = False, binary: bool = False
+    ) -> None:
+        """Queue a statement for the next `run`. With `binary`, the values are packed, and the SQL gives their types."""
         if self.broken:
             raise self.broken
-        transformer = self._transformer
-        data = transformer.dump_sequence(values, [PyFormat.AUTO] * len(values))
-        types, formats = transformer.types, transformer.formats
+        data, types, formats = values, None, [pq.Format.BINARY] * len(values)
+        if values and not binary:
+            data = self._transformer.dump_sequence(values, [PyFormat.AUTO] * len(values))
+            types, formats = self._transformer.types, self._transformer.formats or []
         try:
             if not prepare:
                 self._pq.send_query_params(sql, data, types, formats, pq.Format.BINARY)

@@ -91,7 +91,7 @@ class Aftermath:
                 self._agenda.hand_back(handout.token)
             elif handout.token in handout.stream.held:
                 try:
-                    handout.stream.send(commit.supplies.message_of(entry, handout, self._public_url))
+                    commit.supplies.send(entry, handout, self._public_url)
                 except (ValueError, LookupError):
                     # Its lease runs out, so the task fails in the ordinary way.
                     log.exception("a task's inputs could not be read", execution_id=record.id)

@@ -6,6 +6,7 @@ from headrace import wire
 from headrace.v1.events_pb2 import Event
 from headrace.v1.workers_pb2 import Attachment, Ending, Task
 from headrace_lifecycle.pauses import hook_keys
+from headrace_lifecycle.scopes import Inputs
 from headrace_scheduler.entries import Entry, Handout
 from headrace_scheduler.item_lists import ItemLists
 from headrace_scheduler.records import decode_failure, failure_message
@@ -15,6 +16,7 @@ from headrace_store.database import Connection, Row
 _OUTPUT_BUDGET = 256 * 1024
 # Every turn of a loop needs the same event and earlier outputs. The worker fetches them once, and keeps them.
 _BUDGET_IN_LOOPS = 4 * 1024
+_BARE_SIZE = 500
 
 
 class Supplies:
@@ -47,11 +49,12 @@ class Supplies:
         for token, name, index in items:
             self._items[token] = await lists.item(db, name, index, self._outputs.get(name, (0, None))[1])
 
-    def message_of(self, entry: Entry, handout: Handout, public_url: str) -> Task:
+    def send(self, entry: Entry, handout: Handout, public_url: str) -> None:
         record, task = entry.record, handout.task
         id, state, step = record.id, record.state, record.workflow.steps[task.step]
         resume_key, cancel_key = hook_keys(state, task)
-        message = Task(
+        tasks = handout.stream.outgoing().tasks
+        message = tasks.add(
             token=handout.token,
             execution_id=id,
             deployment=record.deployment,
@@ -64,8 +67,18 @@ class Supplies:
             is_test=state.test_ttl is not None,
             follows=handout.follows,
         )
-        if (given := handout.inputs) is None:
-            return message
+        if handout.inputs is None:
+            handout.stream.added(_BARE_SIZE)
+            return
+        try:
+            self._add_inputs(message, entry, handout, handout.inputs)
+        except BaseException:
+            del tasks[-1]
+            raise
+        handout.stream.added(message.ByteSize())
+
+    def _add_inputs(self, message: Task, entry: Entry, handout: Handout, given: Inputs) -> None:
+        id, state, task = entry.record.id, entry.state, handout.task
         if task.at:
             message.idempotency_key += "".join(f"-{turn}" for turn in task.at[1::2])
         if given.item is not None:
@@ -81,7 +94,6 @@ class Supplies:
             self._add_repeat(message, handout)
         if state.cleanup is not None:
             message.ending.CopyFrom(_ending(entry))
-        return message
 
     def _add_event(self, message: Task, row: Sequence[object], in_loop: bool) -> None:
         *about, size, body = row

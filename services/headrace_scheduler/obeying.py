@@ -82,34 +82,36 @@ class Obeying:
                     missing.add(order.execution_id)
         if missing:
             await commit.admit(self._db, await self._db.fetch(transitions.LOAD, ids=list(missing)))
+        full = [stream for stream in self._agenda.dispatch.streams if stream.free <= 0]
         for order in commit.orders:
             if order.stream is not None and order.report is not None:
                 # Freed here and not on arrival, so that no claim takes the slot before the next step can.
                 order.stream.held.pop(order.report, None)
             if entry := commit.entries.get(order.execution_id):
                 entry.orders.append(order)
-                self._obey(commit, entry, order)
+                self._obey(commit, entry, order, order.stream in full)
         # The slots of executions that ended can be filled while this is being written.
         self._agenda.look_for_work()
         await commit.write(self._db)
 
-    def _obey(self, commit: Commit, entry: Entry, order: Order) -> None:
+    def _obey(self, commit: Commit, entry: Entry, order: Order, was_full: bool) -> None:
         record, stream, command = entry.record, order.stream, order.command
         if (
             order.may_follow
             and stream
             and type(command) is Complete
-            and self._keeps_slot(record, stream, commit.now)
+            and self._keeps_slot(record, stream, commit.now, was_full)
         ):
             command = Complete(
                 command.token, command.output, command.delay, stream.taker(record.id, record.deployment)
             )
         commit.apply(entry, command, stream, order.report)
 
-    def _keeps_slot(self, record: Record, stream: WorkerStream, now: int) -> bool:
+    def _keeps_slot(self, record: Record, stream: WorkerStream, now: int, was_full: bool) -> bool:
         if stream.free <= 0 or record.deployment not in stream.offers:
             return False
-        if now - record.slot_since < _TURN:
+        # A worker with slots to spare keeps nobody waiting.
+        if not was_full or now - record.slot_since < _TURN:
             return True
         # A loop could keep its slots for hours, so it yields to its own deployment too.
         return not self._agenda.dispatch.others_wait(

@@ -32,7 +32,9 @@ class WorkerStream:
         self.draining = False
         self.ended: HeadraceError | None = None
         self._serial = count(1)
-        self.unsent: deque[pb.Task] = deque()
+        self._unsent: deque[pb.WorkResponse] = deque()
+        self._room = 0
+        """In the last of those, in bytes."""
         self._acknowledged: list[str] = []
         self._revoked: list[str] = []
         self.wake = asyncio.Event()
@@ -55,9 +57,22 @@ class WorkerStream:
         token = f"{execution_id}.{self.id}.{next(self._serial)}"
         return Taker(token, self.worker, self.build, self.offers[deployment].offered)
 
-    def send(self, task: pb.Task) -> None:
-        self.unsent.append(task)
+    def outgoing(self) -> pb.WorkResponse:
+        """The message to add a task to, since copying one in costs as much as making it. Then call `added`."""
+        if self._room <= 0 or not self._unsent:
+            self._unsent.append(pb.WorkResponse())
+            self._room = wire.MESSAGE_BYTES
+        return self._unsent[-1]
+
+    def added(self, size: int) -> None:
+        self._room -= size
         self.wake.set()
+
+    def take_back_unsent(self) -> list[str]:
+        """The tokens of the tasks that never left."""
+        tokens = [task.token for message in self._unsent for task in message.tasks]
+        self._unsent.clear()
+        return tokens
 
     def acknowledge(self, token: str) -> None:
         self._acknowledged.append(token)
@@ -92,12 +107,13 @@ class WorkerStream:
 
     def take(self) -> pb.WorkResponse | None:
         """The next message to send, if there is one."""
-        if not (self.unsent or self._acknowledged or self._revoked):
+        if not (self._unsent or self._acknowledged or self._revoked):
             return None
-        tasks = wire.take_message(self.unsent)
-        if self.unsent:
+        message = self._unsent.popleft() if self._unsent else pb.WorkResponse()
+        if self._unsent:
             # An acknowledgement must not overtake the task that follows from it.
-            return pb.WorkResponse(tasks=tasks)
-        message = pb.WorkResponse(tasks=tasks, acknowledged=self._acknowledged, revoked=self._revoked)
+            return message
+        message.acknowledged.extend(self._acknowledged)
+        message.revoked.extend(self._revoked)
         self._acknowledged, self._revoked = [], []
         return message

@@ -163,8 +163,8 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             return
         stream.end(why or Unavailable("the worker's stream broke"))
         self._dispatch.leave(stream)
-        while stream.unsent:
-            self._agenda.hand_back(stream.unsent.popleft().token)
+        for token in stream.take_back_unsent():
+            self._agenda.hand_back(token)
         stream.held.clear()
         log.info("a worker left", worker=stream.worker)
         self._withdraw(stream)

@@ -27,8 +27,10 @@ class Statement:
 
 
 def size_of(values):
-    data = [getattr(value, "data", value) for value in values]
-    return sum(len(value) if isinstance(value, bytes | str) else 8 for value in data)
+    return sum(
+        size_of(value) if isinstance(value, list) else len(value) if isinstance(value, bytes | str) else 8
+        for value in values
+    )
 
 
 class Tap:
@@ -37,7 +39,7 @@ class Tap:
         send, run, keep_polling = Link.send, Link.run, Scheduler._keep_polling
         polling, last, wrote = ContextVar("polling", default=False), {}, {}
 
-        def sending(link, sql, values=(), prepare=False):
+        def sending(link, sql, values=(), prepare=False, binary=False):
             last[link] = statement = Statement(sql.decode(), list(values), prepare, polling.get())
             self.all.append(statement)
             if sql.startswith(b"BEGIN"):
@@ -49,7 +51,7 @@ class Tap:
                     wrote[link] = True
                 else:
                     statement.commits = True
-            send(link, sql, values, prepare)
+            send(link, sql, values, prepare, binary)
 
         async def running(link, of=-1):
             statement, rows = last[link], await run(link, of)
