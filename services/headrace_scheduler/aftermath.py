@@ -1,5 +1,6 @@
 """What follows a commit. Nothing is sent, answered or announced until it is stored."""
 
+import time
 from collections.abc import Awaitable
 
 from headrace.errors import HeadraceError, Unavailable
@@ -14,11 +15,19 @@ from headrace_scheduler.entries import Entry
 from headrace_scheduler.waiters import Waiters
 from headrace_store.database import Row
 
+# How long another replica counts as present after it was heard, in seconds.
+_COMPANY = 5
+
 
 class Aftermath:
     def __init__(self, notices: bus.Bus, agenda: Agenda, waiters: Waiters, public_url: str) -> None:
         self._bus, self._agenda, self._waiters, self._public_url = notices, agenda, waiters, public_url
         self.commits_open = 0
+        self.note_company()
+
+    def note_company(self) -> None:
+        """Only schedulers listen to what a commit announces, so one that is alone saves itself the notices."""
+        self._company_until = time.monotonic() + _COMPANY
 
     async def of(self, commit: Commit, storing: Awaitable[None]) -> HeadraceError | None:
         """Wait for a commit, and act on it. Returns why it failed, if it did."""
@@ -74,7 +83,7 @@ class Aftermath:
             queues[queue] = min(rank, queues[queue]) if queue in queues else rank
         agenda.look_for_work(queues.items())
         agenda.ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
-        if queues or changed or revoked:
+        if (queues or changed or revoked) and time.monotonic() < self._company_until:
             self._bus.publish(
                 bus.WORK, Notice(ready_queues=queues, changed_executions=changed, revoked_tokens=revoked)
             )

@@ -158,6 +158,8 @@ class Scheduler(Service):
         agenda.look_for_work(notice.ready_queues.items())
         if notice.HasField("timer_at"):
             agenda.ring_by(notice.timer_at)
+        if notice.scheduler_present:
+            self._aftermath.note_company()
         if notice.arrivals:
             agenda.signal_by(self._db.now())
 
@@ -166,6 +168,7 @@ class Scheduler(Service):
         while not self.stopping.is_set():
             changed = self._poll_now.is_set()
             self._poll_now.clear()
+            self._bus.publish(bus.WORK, Notice(scheduler_present=True))
             await self._db.ping()
             try:
                 if not self._db.outage:

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Notice(_message.Message):
-    __slots__ = ("ready_queues", "changed_executions", "revoked_tokens", "catalog_changed", "timer_at", "arrivals")
+    __slots__ = ("ready_queues", "changed_executions", "revoked_tokens", "catalog_changed", "timer_at", "arrivals", "scheduler_present")
     class ReadyQueuesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -21,10 +21,12 @@ class Notice(_message.Message):
     CATALOG_CHANGED_FIELD_NUMBER: _ClassVar[int]
     TIMER_AT_FIELD_NUMBER: _ClassVar[int]
     ARRIVALS_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULER_PRESENT_FIELD_NUMBER: _ClassVar[int]
     ready_queues: _containers.ScalarMap[str, int]
     changed_executions: _containers.RepeatedScalarFieldContainer[str]
     revoked_tokens: _containers.RepeatedScalarFieldContainer[str]
     catalog_changed: bool
     timer_at: int
     arrivals: bool
-    def __init__(self, ready_queues: _Optional[_Mapping[str, int]] = ..., changed_executions: _Optional[_Iterable[str]] = ..., revoked_tokens: _Optional[_Iterable[str]] = ..., catalog_changed: _Optional[bool] = ..., timer_at: _Optional[int] = ..., arrivals: _Optional[bool] = ...) -> None: ...
+    scheduler_present: bool
+    def __init__(self, ready_queues: _Optional[_Mapping[str, int]] = ..., changed_executions: _Optional[_Iterable[str]] = ..., revoked_tokens: _Optional[_Iterable[str]] = ..., catalog_changed: _Optional[bool] = ..., timer_at: _Optional[int] = ..., arrivals: _Optional[bool] = ..., scheduler_present: _Optional[bool] = ...) -> None: ...
