@@ -96,7 +96,11 @@ async def _take(measure, bench):
         "figures": {},
     }
 
+    ticks = _ticks()
+
     def save():
+        spent = [after - before for before, after in zip(ticks, _ticks(), strict=True)]
+        result["stolen"] = spent[-1] / (sum(spent) or 1)
         result["seconds"] = time.perf_counter() - began
         options.json.parent.mkdir(parents=True, exist_ok=True)
         draft = options.json.with_suffix(".draft")
@@ -115,6 +119,11 @@ async def _take(measure, bench):
     save()
 
 
+def _ticks():
+    """The machine's CPU time by kind. The last is what a hypervisor gave to others."""
+    return [int(count) for count in Path("/proc/stat").read_text().split()[1:9]]
+
+
 def _stored(path):
     return json.loads(path.read_text()) if path.exists() else {}
 
@@ -129,7 +138,9 @@ def _print(result):
     if result["error"]:
         print(f"  FAILED: {result['error']}")
     print(
-        f"  Took {result['seconds']:.0f} s at scale {result['scale']:g}, on {result['commit']}.", flush=True
+        f"  Took {result['seconds']:.0f} s at scale {result['scale']:g}, on {result['commit']}, "
+        f"with {result['stolen']:.0%} of the CPU time stolen.",
+        flush=True,
     )
 
 
