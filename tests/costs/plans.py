@@ -6,12 +6,11 @@ import psycopg
 from sqlalchemy import BigInteger, Boolean, LargeBinary
 
 from headrace_store.postgres import _PLAN_BY_INDEX
-from headrace_store.postgres_bulk import Array
 from headrace_store.tables import metadata
 
 # These grow with what is deployed, and not with what is run.
 SMALL = {"catalog", "sources", "refusals", "deployments", "workflows", "workers"}
-_TYPES = {int: "int8", bool: "bool", bytes: "bytea", Array: "unknown"}
+_TYPES = {int: "int8", bool: "bool"}
 _INDEXES = {
     name: [column.name for column in columns]
     for table in metadata.tables.values()

@@ -72,7 +72,7 @@ def test_a_child_ignores_its_switch_and_inherits_is_test(clocked):
     clocked.client.deployments.switch_off("kid")
 
     assert [Run(clocked, "parent", test=test).get().output for test in (False, True)] == [False, True]
-    assert [kid.is_test for kid in all_of(clocked, "kid")] == [False, True]
+    assert {(kid.is_test, kid.output) for kid in all_of(clocked, "kid")} == {(False, False), (True, True)}
 
 
 @pytest.mark.parametrize(("step", "told"), [(refuse, "no stock"), (lambda ctx: ctx.cancel("sold"), "sold")])
