@@ -30,8 +30,8 @@ def _bigints(values: Sequence[int | None]) -> bytes:
     return struct.pack(">" + "iq" * len(values), *fields)
 
 
-def _booleans(values: Sequence[bool]) -> bytes:
-    return b"".join([_BOOLEAN(1, value) for value in values])
+def _booleans(values: Sequence[bool | None]) -> bytes:
+    return b"".join([_NULL if value is None else _BOOLEAN(1, value) for value in values])
 
 
 def _texts(values: Sequence[str | None]) -> bytes:

@@ -46,6 +46,9 @@ class Link:
         self, sql: bytes, values: Sequence[Any] = (), prepare: bool = False, binary: bool = False
     ) -> None:
         """Queue a statement for the next `run`. With `binary`, the values are packed, and the SQL gives their types."""
+        if self._done is not None:
+            # It would be given the other's answer, and a COMMIT would seem done before it was.
+            self.close(psycopg.ProgrammingError("a statement was sent before the last one ended"))
         if self.broken:
             raise self.broken
         data, types, formats = values, None, [pq.Format.BINARY] * len(values)
@@ -76,11 +79,6 @@ class Link:
         if self.broken:
             raise self.broken
         results, self._results = self._results, []
-        for result in results:
-            if result.status == _ERROR:
-                # Statements after it were not prepared. The link is given up, so it does not matter which.
-                self.close(error := psycopg.errors.error_from_result(result))
-                raise error
         if (result := [result for result in results if result.command_status][of]).status != _ROWS:
             return []
         self._transformer.set_pgresult(result)
@@ -128,6 +126,11 @@ class Link:
                 if (result := self._pq.get_result()) is None:
                     ends += 1
                 elif result.status == _SYNC:
+                    # Here and not in `run`, whose user may have been cancelled.
+                    for result in self._results:
+                        if result.status == _ERROR:
+                            # Later statements were not prepared. The link is given up, so no matter which.
+                            raise psycopg.errors.error_from_result(result)
                     self._wake()
                 else:
                     ends = 0
