@@ -71,7 +71,7 @@ class Scheduler(Service):
         self._operations = OperationApi(db, self._operating, limit)
         self._hooks = HookApi(db, steering, limit)
         self._poll_now = asyncio.Event()
-        self._sweep_at = self._sweep_took = 0.0
+        self._sweep_at = self._sweep_pause = 0.0
         notices.subscribe(bus.WORK, self._hear)
         notices.subscribe(bus.CATALOG, lambda _: self._poll_now.set())
 
@@ -141,8 +141,10 @@ class Scheduler(Service):
         for rounds in self._rounds:
             await rounds.poll()
         # It reads queues from their start, which is slow while an old snapshot keeps their deleted rows.
-        took, before = time.monotonic() - began, self._sweep_took
-        self._sweep_took, self._sweep_at = took, began + min(20 * min(took, before), _SLOWEST_SWEEPS)
+        # The pause grows by steps, so that a slow moment delays recovery by no more than a moment.
+        took = time.monotonic() - began
+        self._sweep_pause = min(20 * took, 2 * self._sweep_pause + 0.5, _SLOWEST_SWEEPS)
+        self._sweep_at = began + self._sweep_pause
 
     def _announce(self, notice: Notice) -> None:
         self._hear(notice)
@@ -180,5 +182,6 @@ class Scheduler(Service):
                 trouble.set(str(error))
             if trouble.current:
                 self._agenda.alarm.note_outage()
+                self._sweep_at = self._sweep_pause = 0.0
             self._waiters.read_again()
             await wait_for(self._poll_now, self._bus.poll_interval)

@@ -42,7 +42,7 @@ class Lately:
 
     def __init__(self) -> None:
         self._ids, self._older = set[str](), set[str]()
-        self._since = time.monotonic()
+        self._since, self._began = time.monotonic(), time.time()
 
     def add(self, id: str) -> None:
         self.update((id,))
@@ -54,7 +54,8 @@ class Lately:
 
     def may_have_ended(self, id: str) -> bool:
         """One that was made a moment ago, with no news since, has not. If a notice was lost, a poll tells."""
-        return abs(time.time() - time_of(id)) > _YOUNG or id in self._ids or id in self._older
+        made = time_of(id)
+        return made <= self._began or abs(time.time() - made) > _YOUNG or id in self._ids or id in self._older
 
 
 class Waiters:
