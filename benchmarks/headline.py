@@ -64,6 +64,26 @@ async def rounds(bench):
         raise ExceptionGroup("some rounds failed", errors)
 
 
+async def turns(bench):
+    """Headrace and Restate both stay up, and take short turns. A machine whose speed drifts then slows both alike."""
+    async with on_headrace.running() as ours, on_restate.running(bench) as theirs:
+        callers = {"Headrace": ours.caller(), "Restate": theirs.caller()}
+        for run in callers.values():
+            await workload.keep_calling(run, 8, bench.seconds(1))
+        for name, take, seconds, bound in (
+            ("median ms", workload.latency, 0.5, {"at_most": 0.7}),
+            ("runs/s", workload.rate, 2, {"at_least": 3}),
+        ):
+            taken = {engine: [] for engine in callers}
+            for _ in range(15):
+                for engine, run in callers.items():
+                    taken[engine].append(await take(run, bench.seconds(seconds)))
+            for engine, samples in taken.items():
+                yield Figure(f"{engine} {name}", samples)
+            ratios = [one / other for one, other in zip(*taken.values(), strict=True)]
+            yield Figure(f"{name}, Headrace to Restate", ratios, **bound)
+
+
 def add_options(parser):
     parser.add_argument("--rounds", type=int, default=5, help="of each engine")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="in each round")
@@ -71,4 +91,4 @@ def add_options(parser):
 
 
 if __name__ == "__main__":
-    suite.main("headline", __doc__, (rounds, floor), add_options)
+    suite.main("headline", __doc__, (rounds, turns, floor), add_options)

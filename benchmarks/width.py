@@ -5,6 +5,7 @@ Where a row compares with Restate, Restate runs the same shape in the same measu
 
 import asyncio
 import base64
+import compileall
 import os
 import random
 import statistics
@@ -81,9 +82,7 @@ async def row4_sizes(bench):
 
 async def row5_lengths(bench):
     def shape(length):
-        # A caller finishes its run after the time is up, which takes long for a crowd of long runs.
-        callers = 256 if length == 1 else bench.count(128)
-        return f"steps_{length}", callers, lambda n: workload.counting(n, length)
+        return f"steps_{length}", bench.count(256), lambda n: workload.counting(n, length)
 
     shapes, rates = {f"length {length}": shape(length) for length in workload.LENGTHS}, []
     async for figure in beside_restate(bench, shapes, 3, rates):
@@ -156,6 +155,9 @@ async def row11_commands(bench):
             cluster.start_dev(on_headrace.app("headrace"))
             return time.perf_counter() - began
 
+    # Installing a wheel compiles it, and a checkout may never have been.
+    for folder in ("libs", "services"):
+        compileall.compile_dir(folder, quiet=1)
     repeats = range(bench.count(5))
     async with on_headrace.running(dev=True) as services:
         [id] = (await services.client.deliver("flow", {"n": 0})).execution_ids
