@@ -11,6 +11,7 @@ run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a del
 	$(BIN)/python examples/tour.py
 
 test: lint servers  ## Every check, then the tests, on private PostgreSQL and NATS servers
+	$(BIN)/python -m compileall -q libs services
 	$(BIN)/pytest -q -n 3
 
 lint: $(VENV)/.installed

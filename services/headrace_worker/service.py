@@ -107,12 +107,14 @@ class Worker(Service):
                 return
 
     async def _stay_connected(self) -> None:
+        # gRPC can hide a refusal behind a closed stream. The next try hears it, so the first failures say nothing.
+        quiet_until = time.monotonic() + 1
         while True:
             error = await self._work()
             self._connected = False
             if isinstance(error, _REFUSED) and not self._hello.reconnecting:
                 raise SetupError(str(error))
-            if not self.stopping.is_set():
+            if not self.stopping.is_set() and (self._hello.reconnecting or time.monotonic() > quiet_until):
                 self._trouble.set(str(error))
             await asyncio.sleep(random.uniform(0.05, 0.25))
 
