@@ -35,8 +35,9 @@ Switches = Literal["read", "move"] | None
 
 
 class Query:
-    def __init__(self, statement: ClauseElement) -> None:
-        self._statement = statement
+    def __init__(self, statement: ClauseElement, prepare: bool = True) -> None:
+        """Without `prepare`, it is planned each time, for the sizes that the tables have then."""
+        self._statement, self.prepare = statement, prepare
         self._compiled: dict[str, tuple[str, list[tuple[str, Any]]]] = {}
 
     def bind(self, dialect: Dialect, given: dict[str, Any]) -> tuple[str, list[Any]]:

@@ -100,7 +100,10 @@ async def page(db: Connection, filter: Filter, before_id: str | None, size: int)
 async def lock_next(db: Connection, filter: Filter, after_id: str, size: int) -> list[Row]:
     """The oldest matches past an id, as STATE_COLUMNS. It waits for their locks, in id order."""
     matches = select(*STATE_COLUMNS).where(*await _conditions(db, filter), _e.id > after_id)
-    return await db.fetch(Query(matches.order_by(_e.id).limit(size).with_for_update(of=executions)))
+    # The best index depends on the filter and on the table's size, so no plan is kept.
+    return await db.fetch(
+        Query(matches.order_by(_e.id).limit(size).with_for_update(of=executions), prepare=False)
+    )
 
 
 async def count(db: Connection, filter: Filter) -> int:

@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, bindparam, case, cast, func, select, union_all
 
 from headrace.statuses import TaskStatus
-from headrace_store.database import Query, each, one_of
+from headrace_store.database import Query, each, one_of, probe
 from headrace_store.inputs import by_name
 from headrace_store.tables import events, executions, history, log_lines, tasks
 from headrace_store.transitions import STATE_COLUMNS
@@ -27,7 +27,7 @@ HISTORY = Query(
 )
 OUTCOMES = Query(
     select(_e.id, _e.status, _e.revision, _e.result_task, _small_output)
-    .outerjoin(tasks, (_t.execution_id == _e.id) & (_t.number == _e.result_task))
+    .outerjoin(tasks, probe(_t.execution_id, _e.id) & (_t.number == _e.result_task))
     .where(one_of(_e.id, "ids"))
 )
 LOG_LINES = Query(

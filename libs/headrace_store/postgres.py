@@ -80,7 +80,7 @@ class _Connection(Connection):
 
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
         sql, values = query.bind(_DIALECT, arguments)
-        self._send(sql.encode(), values)
+        self._send(sql.encode(), values, query.prepare)
         return await self._link.run()
 
     async def write(self, batch: Batch, last: bool = False) -> set[str]:
@@ -94,12 +94,12 @@ class _Connection(Connection):
         self._link.send(b"COMMIT", (), self._prepare)
         return await self._link.run(of)
 
-    def _send(self, sql: bytes, values: list[Any], binary: bool = False) -> None:
+    def _send(self, sql: bytes, values: list[Any], prepare: bool = True, binary: bool = False) -> None:
         for statement in self._beginning:
             self._link.send(statement, (), self._prepare)
             self._open = True
         self._beginning = ()
-        self._link.send(sql, values, self._prepare, binary)
+        self._link.send(sql, values, prepare and self._prepare, binary)
 
 
 class Postgres(Database):

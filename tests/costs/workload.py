@@ -69,6 +69,8 @@ def run(clocked):
 
     client.deliver("child", 1, at=clocked.now + timedelta(seconds=5))
     client.run("child", 2, test=True)
+    # A wait that comes after the ending reads the outcome. One that comes before is told of it.
+    client.executions.wait(next(client.executions.list(status="SUCCEEDED")).id)
     client.deployments.switch_off("child")
     held = [client.deliver("child", number).execution_ids[0] for number in range(3)]
     client.deployments.switch_on("child")

@@ -1,5 +1,7 @@
 """The first schema."""
 
+from typing import Any
+
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, LargeBinary, Text, text
 
@@ -13,13 +15,21 @@ def _partial(name: str, where: str, *columns: str) -> Index:
     return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
 
 
+def _create(table: str, *items: Any) -> None:
+    """Alembic makes indexes in any order, and PostgreSQL's planner breaks ties by that order."""
+    op.create_table(table, *(item for item in items if not isinstance(item, Index)))
+    for index in (item for item in items if isinstance(item, Index)):
+        columns = [str(column) for column in index.expressions]
+        op.create_index(index.name, table, columns, unique=index.unique, **index.dialect_kwargs)
+
+
 def upgrade() -> None:
-    op.create_table(
+    _create(
         "catalog",
         Column("id", BigInteger, primary_key=True, autoincrement=False),
         Column("revision", BigInteger, nullable=False),
     )
-    op.create_table(
+    _create(
         "sources",
         Column("name", Word, primary_key=True),
         Column("created_at", BigInteger, nullable=False),
@@ -30,7 +40,7 @@ def upgrade() -> None:
         Column("public", Boolean, nullable=False),
         Column("correlate", Word),
     )
-    op.create_table(
+    _create(
         "deployments",
         Column("name", Word, primary_key=True),
         Column("source", Word, nullable=False),
@@ -47,21 +57,21 @@ def upgrade() -> None:
         Column("steered_by", LargeBinary),
         Index("deployments_by_tick", "next_tick_at"),
     )
-    op.create_table(
+    _create(
         "workflows",
         Column("deployment", Word, primary_key=True),
         Column("version", Word, primary_key=True),
         Column("created_at", BigInteger, nullable=False),
         Column("definition", LargeBinary, nullable=False),
     )
-    op.create_table(
+    _create(
         "workers",
         Column("stream", Word, primary_key=True),
         Column("name", Word, nullable=False),
         Column("live_until", BigInteger, nullable=False),
         Column("offers", LargeBinary, nullable=False),
     )
-    op.create_table(
+    _create(
         "events",
         Column("id", Word, primary_key=True),
         Column("source", Word, nullable=False),
@@ -81,7 +91,7 @@ def upgrade() -> None:
         Index("events_by_due", "source", "due_from"),
         _partial("events_by_correlation", "correlation IS NOT NULL", "correlation"),
     )
-    op.create_table(
+    _create(
         "executions",
         Column("id", Word, primary_key=True),
         Column("deployment", Word, nullable=False),
@@ -127,7 +137,7 @@ def upgrade() -> None:
             ),
         ),
     )
-    op.create_table(
+    _create(
         "tasks",
         Column("execution_id", Word, primary_key=True),
         Column("number", BigInteger, primary_key=True),
@@ -143,7 +153,7 @@ def upgrade() -> None:
         Column("error", LargeBinary),
         Column("output", LargeBinary),
     )
-    op.create_table(
+    _create(
         "history",
         Column("execution_id", Word, primary_key=True),
         Column("number", BigInteger, primary_key=True),
@@ -152,21 +162,21 @@ def upgrade() -> None:
         Column("cause", Word, nullable=False),
         Column("actor", Word, nullable=False),
     )
-    op.create_table(
+    _create(
         "jobs",
         Column("queue", Word, primary_key=True),
         Column("rank", BigInteger, primary_key=True),
         Column("execution_id", Word, primary_key=True),
         Column("task", BigInteger, primary_key=True),
     )
-    op.create_table(
+    _create(
         "timers",
         Column("worker", Word, primary_key=True),
         Column("execution_id", Word, primary_key=True),
         Column("due_at", BigInteger, nullable=False),
         Index("timers_by_due", "due_at"),
     )
-    op.create_table(
+    _create(
         "replays",
         Column("id", Word, primary_key=True),
         Column("event_id", Word, nullable=False),
@@ -174,14 +184,14 @@ def upgrade() -> None:
         Column("execution_ids", Word, nullable=False),
         Index("replays_by_event", "event_id", "request", unique=True),
     )
-    op.create_table(
+    _create(
         "attachments",
         Column("execution_id", Word, primary_key=True),
         Column("number", BigInteger, primary_key=True),
         Column("about", LargeBinary),
         Column("data", LargeBinary, nullable=False),
     )
-    op.create_table(
+    _create(
         "log_lines",
         Column("execution_id", Word, primary_key=True),
         Column("number", BigInteger, primary_key=True),
@@ -192,13 +202,13 @@ def upgrade() -> None:
         Column("level", Word, nullable=False),
         Column("line", LargeBinary, nullable=False),
     )
-    op.create_table(
+    _create(
         "answers",
         Column("execution_id", Word, primary_key=True),
         Column("request", Word, primary_key=True),
         Column("answer", LargeBinary, nullable=False),
     )
-    op.create_table(
+    _create(
         "operations",
         Column("id", Word, primary_key=True),
         Column("request", Word, nullable=False),
@@ -216,14 +226,14 @@ def upgrade() -> None:
         Index("operations_by_request", "request", unique=True),
         Index("operations_by_due", "due_at"),
     )
-    op.create_table(
+    _create(
         "refusals",
         Column("source", Word, primary_key=True),
         Column("cause", Word, primary_key=True),
         Column("total", BigInteger, nullable=False),
         Column("last_at", BigInteger, nullable=False),
     )
-    op.create_table(
+    _create(
         "parts",
         Column("execution_id", Word, primary_key=True),
         Column("loop", BigInteger, primary_key=True),
@@ -231,41 +241,41 @@ def upgrade() -> None:
         Column("item", BigInteger, primary_key=True),
         Column("task", BigInteger, nullable=False),
     )
-    op.create_table(
+    _create(
         "undoables",
         Column("execution_id", Word, primary_key=True),
         Column("number", BigInteger, primary_key=True),
         Column("data", LargeBinary, nullable=False),
     )
-    op.create_table(
+    _create(
         "signals",
         Column("execution_id", Word, primary_key=True),
         Column("id", Word, primary_key=True),
         Column("data", LargeBinary, nullable=False),
     )
-    op.create_table(
+    _create(
         "listeners",
         Column("topic", Word, primary_key=True),
         Column("execution_id", Word, primary_key=True),
     )
-    op.create_table(
+    _create(
         "arrivals",
         Column("position", Word, primary_key=True),
         Column("source", Word, nullable=False),
         Column("key", Word, nullable=False),
         Column("is_test", Boolean, nullable=False),
     )
-    op.create_table(
+    _create(
         "gates",
         Column("name", Word, primary_key=True),
         Column("taken", BigInteger, nullable=False),
         Column("size", BigInteger, nullable=False),
     )
-    op.create_table(
+    _create(
         "line",
         Column("id", Word, primary_key=True),
     )
-    op.create_table(
+    _create(
         "stirs",
         Column("due_at", BigInteger, primary_key=True),
         Column("id", Word, primary_key=True),
