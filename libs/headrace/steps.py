@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, TypedDict, get_args
 from headrace.context import Context
 from headrace.durations import Duration, parse_duration, parse_timeout
 from headrace.errors import InvalidArgument, InvalidState
-from headrace.limits import Concurrency, Rate, check_limits
+from headrace.limits import Concurrency, Rate, check_count, check_limits
 from headrace.names import check_name
 
 Backoff = Literal["fixed", "linear", "exponential"]
@@ -75,10 +75,7 @@ class StepOptions:
             raise InvalidArgument(f"optional is {optional!r}; give True or False")
         if on_timeout not in get_args(OnTimeout):
             raise InvalidArgument(f'on_timeout is {on_timeout!r}; use "retry", "fail_execution" or "alert"')
-        if type(max_reruns) is not int or not 0 <= max_reruns <= _MOST_RERUNS:
-            raise InvalidArgument(
-                f"max_reruns is {max_reruns!r}; give a whole number from 0 to {_MOST_RERUNS:,}"
-            )
+        check_count(max_reruns, "max_reruns", 0, _MOST_RERUNS)
         self.retry = retry or Retry()
         self.optional = optional
         self.timeout = parse_timeout(timeout, "timeout")

@@ -11,9 +11,8 @@ from headrace.client.reading import get_execution
 from headrace.client.transport import Transport
 from headrace.durations import Duration, check_time
 from headrace.errors import ExecutionFailed, InvalidArgument, InvalidState
-from headrace.limits import check_count
 from headrace.names import new_id
-from headrace.priorities import MOST_PRIORITY
+from headrace.priorities import check_priority
 from headrace.records import Receipt
 from headrace.statuses import ExecutionStatus
 from headrace.v1.executions_pb2 import WaitExecutionRequest
@@ -98,7 +97,7 @@ def _request(
     test: bool,
     priority: int,
 ) -> DeliverRequest:
-    check_count(priority, "priority", -MOST_PRIORITY, MOST_PRIORITY)
+    check_priority(priority)
     if key is None:
         key = new_id()
     elif not (key and isinstance(key, str)):
