@@ -4,8 +4,9 @@ PYTHON ?= python3
 PROTOS := $(wildcard protos/headrace/v1/*.proto)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test lint servers stubs format pins github
+.PHONY: run test lint servers stubs format pins github chaos fuzz kubernetes languages
 .PHONY: bench bench-all bench-chart bench-structure bench-lifecycle bench-intake bench-interfaces
+.PHONY: bench-console
 
 run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a delivery
 	$(BIN)/python examples/tour.py
@@ -74,6 +75,22 @@ bench-intake: $(VENV)/.installed servers  ## Signed webhooks, and retention besi
 
 bench-interfaces: $(VENV)/.installed servers  ## Single calls through each interface
 	$(BIN)/python -m benchmarks.interfaces $(ARGS)
+
+bench-console: $(VENV)/.installed servers  ## Every page, with a million executions stored
+	$(BIN)/python -m benchmarks.console $(ARGS)
+
+chaos: $(VENV)/.installed servers  ## The slow fault tests, then a seeded run of faults under load
+	$(BIN)/pytest -q tests/long/faults
+	$(BIN)/python -m tests.long.chaos $(ARGS)
+
+kubernetes: $(VENV)/.installed servers  ## The chart on a real API server, and the Compose file (needs micromamba)
+	$(BIN)/pytest -q tests/long/kubernetes $(ARGS)
+
+languages: $(VENV)/.installed servers  ## The Go and TypeScript examples against real services
+	$(BIN)/pytest -q tests/long/languages $(ARGS)
+
+fuzz: $(VENV)/.installed  ## The parsers' property tests, with many more examples
+	$(BIN)/pytest -q tests/fuzz --hypothesis-profile=long $(ARGS)
 
 github: $(VENV)/.installed servers  ## Real GitHub payloads through the wheel, with kills (needs npm)
 	$(fetch_payloads)

@@ -1,0 +1,1 @@
+"""The gateway: Conductor's REST API over the public gRPC API."""
