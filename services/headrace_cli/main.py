@@ -26,6 +26,8 @@ class ServiceName(StrEnum):
     intake = "intake"
     scheduler = "scheduler"
     retention = "retention"
+    console = "console"
+    conductor = "conductor"
 
 
 App = Annotated[str, typer.Argument(metavar="APP", help="A .py file or a module that defines workflows.")]
