@@ -41,7 +41,7 @@ async def test_a_worker_frozen_past_its_lease_changes_nothing_when_it_thaws(clus
     async with Traffic(cluster, "brief") as traffic:
         id = await traffic.send(gate="gate")
         await traffic.at_gate(1)
-        frozen.popen.send_signal(signal.SIGSTOP)
+        frozen.freeze()
         # With fewer free slots than the frozen one, it would be the second choice.
         other = cluster.start("worker", APP, concurrency=1)
         finished = await traffic.client.executions.wait(id, timeout="60s")
@@ -49,7 +49,7 @@ async def test_a_worker_frozen_past_its_lease_changes_nothing_when_it_thaws(clus
         assert other.terminate() == 0
 
         (cluster.folder / "gate").touch()
-        frozen.popen.send_signal(signal.SIGCONT)
+        frozen.thaw()
         await traffic.send()
 
         await traffic.audit()

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.harness.servers import free_port, until
+from tests.harness.servers import Freezable, free_port, until
 
 HEADRACE = Path(sys.executable).with_name("headrace")
 
@@ -27,7 +27,7 @@ def run(*arguments, program=HEADRACE, cwd=None, input=None, **settings):
     )
 
 
-class Process:
+class Process(Freezable):
     """A service that keeps its ports when it is started again."""
 
     def __init__(self, program, arguments, settings, folder, ports=None):
@@ -78,6 +78,10 @@ class Process:
             return response.status, response.headers, response.read()
         finally:
             connection.close()
+
+    @property
+    def _running(self):
+        return self.popen
 
     def _is_ready(self):
         if self.popen.poll() is not None:

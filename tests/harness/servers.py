@@ -1,6 +1,7 @@
-"""Private PostgreSQL and NATS servers. A missing program is an error, never a skip."""
+"""Private PostgreSQL, PgBouncer and NATS servers. A missing program is an error, never a skip."""
 
 import collections
+import contextlib
 import glob
 import itertools
 import os
@@ -55,7 +56,44 @@ def program(name):
     return found
 
 
-class PostgresServer:
+def unprivileged(folder):
+    """What to put before a command that refuses to run as root. It is given the folder."""
+    if os.geteuid() != 0:
+        return []
+    shutil.chown(folder, "nobody")
+    # Popen's own user= forks, which is unsafe once gRPC has threads.
+    return [program("setpriv"), "--reuid=nobody", "--clear-groups"]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Freezable:
+    """A frozen process keeps its connections open and answers nothing. Its children freeze with it."""
+
+    def freeze(self):
+        self._signal_family(signal.SIGSTOP)
+
+    def thaw(self):
+        self._signal_family(signal.SIGCONT)
+
+    @property
+    def _running(self):
+        return self.process
+
+    def _signal_family(self, number):
+        if self._running.poll() is not None:
+            return
+        self._running.send_signal(number)
+        for status in Path("/proc").glob("[0-9]*/status"):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if f"\nPPid:\t{self._running.pid}\n" in status.read_text():
+                    os.kill(int(status.parent.name), number)
+
+
+class PostgresServer(Freezable):
     """With PostgreSQL's defaults, so fsync and synchronous_commit are on.
 
     `files` are put in its data folder, by name, before it starts.
@@ -67,10 +105,7 @@ class PostgresServer:
         self._folder = Path(tempfile.mkdtemp(prefix="headrace-postgres-"))
         self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
         self._names = itertools.count()
-        # PostgreSQL refuses to run as root. Popen's own user= forks, which is unsafe once gRPC has threads.
-        self._as = [program("setpriv"), "--reuid=nobody", "--clear-groups"] if os.geteuid() == 0 else []
-        if self._as:
-            shutil.chown(self._folder, "nobody")
+        self._as = unprivileged(self._folder)
 
     def __enter__(self):
         initdb = [
@@ -108,6 +143,7 @@ class PostgresServer:
 
     def stop(self):
         """Without a checkpoint, as in a crash."""
+        self.thaw()
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
@@ -134,7 +170,56 @@ class PostgresServer:
             return None
 
 
-class NatsServer:
+class PgBouncer(Freezable):
+    """In transaction mode, before every database of a `PostgresServer`."""
+
+    def __init__(self, postgres, **settings):
+        self._postgres, self.port = postgres, free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="headrace-pgbouncer-"))
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "auth_type": "any",
+            "pool_mode": "transaction",
+            **settings,
+        }
+        lines = ["[databases]", f"* = host=127.0.0.1 port={postgres.port} user=headrace", "[pgbouncer]"]
+        lines += [f"{name} = {value}" for name, value in settings.items()]
+        (self._folder / "pgbouncer.ini").write_text("\n".join(lines) + "\n")
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        command = [*unprivileged(self._folder), program("pgbouncer"), self._folder / "pgbouncer.ini"]
+        with open(self._folder / "log", "a") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd="/")
+        until(self._answers, "PgBouncer")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def before(self, url):
+        """The same database's URL, by way of PgBouncer."""
+        return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def log(self):
+        return (self._folder / "log").read_text()
+
+    def _answers(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(self.log())
+        return listens(self.port)
+
+
+class NatsServer(Freezable):
     def __init__(self, *flags):
         self._flags = flags
         self.port = free_port()
@@ -150,12 +235,8 @@ class NatsServer:
     def start(self):
         command = [program("nats-server"), "--addr", "127.0.0.1", "--port", str(self.port), *self._flags]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        until(self._answers, "nats-server")
+        until(lambda: listens(self.port), "nats-server")
 
     def stop(self):
         self.process.kill()
         self.process.wait()
-
-    def _answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
