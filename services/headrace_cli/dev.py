@@ -7,7 +7,9 @@ from pathlib import Path
 from headrace import wire
 from headrace.workflow import Workflow
 from headrace_cli import assembly
+from headrace_cli.edges import EDGES
 from headrace_cli.together import together
+from headrace_runtime.edge import Upstream
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
 from headrace_store.sqlite import Sqlite
@@ -20,7 +22,9 @@ async def dev(settings: Settings, app: App, data: Path) -> None:
     db = Sqlite(data)
     try:
         await db.open()
+        upstream = Upstream(host.inside, host.inside)
         services = [
+            *(edge(settings, upstream) for edge in EDGES.values()),
             # Under a fixed name, so that after a kill its tasks are retried without waiting out their leases.
             Worker(settings, app.workflows, host.inside, name="dev", sources=app.sources),
             *together(settings, db, host),

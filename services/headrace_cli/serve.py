@@ -1,4 +1,4 @@
-"""`headrace serve` and `headrace migrate`: one service to a process, on PostgreSQL and NATS."""
+"""`headrace serve` and `headrace migrate`: one service to a process."""
 
 import asyncio
 import logging
@@ -9,10 +9,12 @@ from headrace.client.transport import address_of
 from headrace.credentials import Credentials
 from headrace.errors import SetupError
 from headrace_cli import assembly
+from headrace_cli.edges import EDGES
 from headrace_intake.service import Intake
 from headrace_retention.service import Retention
 from headrace_runtime import tls
 from headrace_runtime.bus import NatsBus
+from headrace_runtime.edge import Upstream
 from headrace_runtime.service import Peer, Service
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
@@ -21,10 +23,26 @@ from headrace_store import schema
 from headrace_store.postgres import Postgres
 
 # They differ, so that one of each can run on a machine with no flags.
-_PORTS = {"intake": (7440, 7480), "scheduler": (7441, 7481), "retention": (7442, 7482)}
+_PORTS = {
+    "intake": (7440, 7480),
+    "scheduler": (7441, 7481),
+    "retention": (7442, 7482),
+    "console": (7443, 7483),
+}
 
 
 async def serve(name: str, settings: Settings) -> None:
+    await (_serve_edge if name in EDGES else _serve_on_database)(name, settings)
+
+
+async def _serve_edge(name: str, settings: Settings) -> None:
+    host = Host(settings, *_PORTS[name])
+    intake, scheduler = (Peer(_address(peer), Credentials("")) for peer in ("intake", "scheduler"))
+    edge = EDGES[name](settings, Upstream(intake, scheduler))
+    await assembly.serve(host, [edge], lambda: assembly.announce_ports(name, host))
+
+
+async def _serve_on_database(name: str, settings: Settings) -> None:
     # The pool logs each failed connection; the services say once that the database is away.
     logging.getLogger("psycopg").setLevel(logging.ERROR)
     db = database_of(settings)
@@ -54,8 +72,11 @@ def _scheduler(host: Host) -> Peer:
             "intake needs a token with the role deliver to pass hook calls to the scheduler; "
             "add one to HEADRACE_TOKENS"
         )
-    address = address_of("scheduler", None, None, default=f"127.0.0.1:{_PORTS['scheduler'][0]}")
-    return Peer(address, Credentials(token))
+    return Peer(_address("scheduler"), Credentials(token))
+
+
+def _address(name: str) -> str:
+    return address_of(name, None, None, default=f"127.0.0.1:{_PORTS[name][0]}")
 
 
 def migrate(settings: Settings) -> str:
