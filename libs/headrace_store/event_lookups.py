@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Integer, cast, func, select
 
 from headrace import wire
 from headrace.names import check_name, is_id
@@ -64,8 +64,11 @@ class EventFilter:
         return conditions
 
 
-async def get(db: Connection, id: str) -> Event | None:
-    rows = await db.fetch(Query(select(*events.columns()).where(*EventFilter([id]).conditions())))
+async def get(db: Connection, id: str, body_limit: int | None = None) -> Event | None:
+    *columns, body = events.columns()
+    if body_limit is not None:
+        body = func.substr(body, 1, cast(min(body_limit, 1 << 30), Integer))
+    rows = await db.fetch(Query(select(*columns, body).where(*EventFilter([id]).conditions())))
     return (await _messages(db, rows))[0] if rows else None
 
 

@@ -1,27 +1,39 @@
 """EventService."""
 
+from headrace.durations import microseconds
 from headrace.errors import NotFound
 from headrace.names import is_id, request_key
 from headrace.v1 import events_pb2 as pb
 from headrace.v1 import events_pb2_grpc
 from headrace_runtime import bus, paging, rpc
+from headrace_runtime.settings import Settings
 from headrace_store import event_lookups, replays
 from headrace_store.database import Database, Row
 from headrace_store.event_lookups import EventFilter
+from headrace_store.events import timestamp
 from headrace_store.routes import Routes, notice_of
 
 
 class EventApi(events_pb2_grpc.EventServiceServicer):
-    def __init__(self, db: Database, notices: bus.Bus, routes: Routes) -> None:
+    def __init__(
+        self, db: Database, notices: bus.Bus, routes: Routes, settings: Settings | None = None
+    ) -> None:
+        self._usual_retention = microseconds((settings or Settings()).event_retention)
         self._db, self._bus, self._routes = db, notices, routes
 
     @rpc.refusing
     async def GetEvent(self, request: pb.GetEventRequest, context: rpc.Context) -> pb.GetEventResponse:
+        limit = request.body_limit if request.HasField("body_limit") else None
         async with self._db.snapshot() as db:
-            event = await event_lookups.get(db, _checked(request.id))
+            event = await event_lookups.get(db, _checked(request.id), limit)
         if event is None:
             raise _no_such_event(request.id)
-        return pb.GetEventResponse(event=event)
+        await self._routes.refresh(self._db)
+        source = self._routes.sources.get(event.source)
+        period = (source and source.retention) or self._usual_retention
+        return pb.GetEventResponse(
+            event=event, expires_at=timestamp(event.received_at.ToMicroseconds() + period)
+        )
 
     @rpc.refusing
     async def ListEvents(self, request: pb.ListEventsRequest, context: rpc.Context) -> pb.ListEventsResponse:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import timedelta
+from urllib.parse import quote
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from headrace_intake.committer import no_such_source
 from headrace_intake.refusals import UNKNOWN_SOURCE, Refusals
 from headrace_intake.screening import secrets_of
 from headrace_runtime import paging, rpc
+from headrace_runtime.settings import Settings
 from headrace_store import catalog, sources
 from headrace_store.database import Database
 from headrace_store.events import timestamp
@@ -24,7 +26,10 @@ _Counts = defaultdict[str, list[pb.RefusalCount]]
 
 
 class SourceApi(sources_pb2_grpc.SourceServiceServicer):
-    def __init__(self, db: Database, routes: Routes, refusals: Refusals) -> None:
+    def __init__(
+        self, db: Database, routes: Routes, refusals: Refusals, settings: Settings | None = None
+    ) -> None:
+        self._public_url = (settings or Settings()).public_url
         self._db, self._routes, self._refusals = db, routes, refusals
 
     @rpc.refusing
@@ -88,6 +93,7 @@ class SourceApi(sources_pb2_grpc.SourceServiceServicer):
             deployments=self._routes.deployments(name),
             refusals=counts[name],
             created_at=timestamp(source.created_at),
+            url=f"{self._public_url}/hooks/{quote(name)}",
         )
 
 

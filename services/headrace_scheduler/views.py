@@ -3,9 +3,11 @@
 from collections import defaultdict
 
 from headrace import wire
-from headrace.statuses import ExecutionStatus, WaitKind
+from headrace.statuses import Action, ExecutionStatus, WaitKind
 from headrace.v1 import executions_pb2 as pb
 from headrace_lifecycle import standing
+from headrace_lifecycle.actions import ALLOWED_FROM
+from headrace_lifecycle.state import State
 from headrace_lifecycle.waits import Wait, waiting_on
 from headrace_scheduler import task_views, tree_views
 from headrace_scheduler.catalog import Catalog
@@ -73,6 +75,7 @@ class Viewer:
             cleans_up=state.parent if state.cleanup else None,
             cleanup_id=state.cleanup_id,
             priority=state.priority,
+            actions=[wire.ACTIONS.number[action] for action in _allowed(state, key is None)],
         )
 
     async def _wait(self, record: Record, wait: Wait) -> pb.Wait:
@@ -140,6 +143,23 @@ class Viewer:
             for row in await self._db.fetch(lookups.HISTORY, ids=ids, first=first, last=last):
                 found[row[0]].append(row)
         return found
+
+
+def _allowed(state: State, input_expired: bool) -> list[Action]:
+    """Those of its status, less the ones that would be refused or change nothing."""
+    pointless = {
+        Action.CANCEL: state.held,
+        Action.PAUSE: state.pause is not None,
+        Action.UNPAUSE: state.pause is None,
+        Action.RESUME: not any(task.suspension for task in state.tasks.values()),
+        Action.RETRY: input_expired or state.undone,
+        Action.RESTART: input_expired or state.cleanup is not None,
+    }
+    return [
+        action
+        for action, statuses in ALLOWED_FROM.items()
+        if state.status in statuses and not pointless.get(action)
+    ]
 
 
 def _add_history(view: pb.Execution, record: Record, first_status: str, changes: list[Row]) -> None:

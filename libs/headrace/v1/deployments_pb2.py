@@ -22,32 +22,49 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from headrace.v1 import executions_pb2 as headrace_dot_v1_dot_executions__pb2
+from headrace.v1 import overview_pb2 as headrace_dot_v1_dot_overview__pb2
 from headrace.v1 import workers_pb2 as headrace_dot_v1_dot_workers__pb2
 from headrace.v1 import workflows_pb2 as headrace_dot_v1_dot_workflows__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dheadrace/v1/deployments.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headrace/v1/workers.proto\x1a\x1bheadrace/v1/workflows.proto\"\xeb\x02\n\nDeployment\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\'\n\x08workflow\x18\x04 \x01(\x0b\x32\x15.headrace.v1.Workflow\x12\x0f\n\x07workers\x18\x05 \x01(\r\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bswitched_on\x18\x07 \x01(\x08\x12\x13\n\x0bswitched_by\x18\x08 \x01(\t\x12/\n\x0bswitched_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x65vents\x18\n \x03(\t\x12\'\n\x08schedule\x18\x0b \x01(\x0b\x32\x15.headrace.v1.Schedule\x12\x30\n\x0cnext_tick_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"$\n\x14GetDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"D\n\x15GetDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\"?\n\x16ListDeploymentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x17ListDeploymentsResponse\x12,\n\x0b\x64\x65ployments\x18\x01 \x03(\x0b\x32\x17.headrace.v1.Deployment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"U\n\x17SwitchDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02on\x18\x02 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\x11\n\twait_only\x18\x04 \x01(\x08\"^\n\x18SwitchDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\x12\x15\n\rstill_holding\x18\x02 \x01(\x08\x32\xaa\x02\n\x11\x44\x65ploymentService\x12V\n\rGetDeployment\x12!.headrace.v1.GetDeploymentRequest\x1a\".headrace.v1.GetDeploymentResponse\x12\\\n\x0fListDeployments\x12#.headrace.v1.ListDeploymentsRequest\x1a$.headrace.v1.ListDeploymentsResponse\x12_\n\x10SwitchDeployment\x12$.headrace.v1.SwitchDeploymentRequest\x1a%.headrace.v1.SwitchDeploymentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dheadrace/v1/deployments.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cheadrace/v1/executions.proto\x1a\x1aheadrace/v1/overview.proto\x1a\x19headrace/v1/workers.proto\x1a\x1bheadrace/v1/workflows.proto\"\x9a\x03\n\nDeployment\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\'\n\x08workflow\x18\x04 \x01(\x0b\x32\x15.headrace.v1.Workflow\x12\x0f\n\x07workers\x18\x05 \x01(\r\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bswitched_on\x18\x07 \x01(\x08\x12\x13\n\x0bswitched_by\x18\x08 \x01(\t\x12/\n\x0bswitched_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x65vents\x18\n \x03(\t\x12\'\n\x08schedule\x18\x0b \x01(\x0b\x32\x15.headrace.v1.Schedule\x12\x30\n\x0cnext_tick_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x0b\x61rrangement\x18\r \x01(\x0b\x32\x18.headrace.v1.Arrangement\"$\n\x14GetDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"D\n\x15GetDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\"?\n\x16ListDeploymentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x17ListDeploymentsResponse\x12,\n\x0b\x64\x65ployments\x18\x01 \x03(\x0b\x32\x17.headrace.v1.Deployment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"U\n\x17SwitchDeploymentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02on\x18\x02 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\x11\n\twait_only\x18\x04 \x01(\x08\"^\n\x18SwitchDeploymentResponse\x12+\n\ndeployment\x18\x01 \x01(\x0b\x32\x17.headrace.v1.Deployment\x12\x15\n\rstill_holding\x18\x02 \x01(\x08\"S\n\x12GetOverviewRequest\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12)\n\x06period\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xa3\x01\n\x13GetOverviewResponse\x12\x34\n\x0b\x64\x65ployments\x18\x01 \x03(\x0b\x32\x1f.headrace.v1.DeploymentOverview\x12)\n\x05since\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x08interval\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xda\x01\n\x06Worker\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x62uild\x18\x02 \x01(\t\x12\r\n\x05slots\x18\x03 \x01(\r\x12\x0c\n\x04\x62usy\x18\x04 \x01(\r\x12\x30\n\x0c\x63onnected_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x08versions\x18\x06 \x03(\x0b\x32!.headrace.v1.Worker.VersionsEntry\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"O\n\x12ListWorkersRequest\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"T\n\x13ListWorkersResponse\x12$\n\x07workers\x18\x01 \x03(\x0b\x32\x13.headrace.v1.Worker\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xce\x03\n\x11\x44\x65ploymentService\x12V\n\rGetDeployment\x12!.headrace.v1.GetDeploymentRequest\x1a\".headrace.v1.GetDeploymentResponse\x12\\\n\x0fListDeployments\x12#.headrace.v1.ListDeploymentsRequest\x1a$.headrace.v1.ListDeploymentsResponse\x12_\n\x10SwitchDeployment\x12$.headrace.v1.SwitchDeploymentRequest\x1a%.headrace.v1.SwitchDeploymentResponse\x12P\n\x0bGetOverview\x12\x1f.headrace.v1.GetOverviewRequest\x1a .headrace.v1.GetOverviewResponse\x12P\n\x0bListWorkers\x12\x1f.headrace.v1.ListWorkersRequest\x1a .headrace.v1.ListWorkersResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.deployments_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DEPLOYMENT']._serialized_start=136
-  _globals['_DEPLOYMENT']._serialized_end=499
-  _globals['_GETDEPLOYMENTREQUEST']._serialized_start=501
-  _globals['_GETDEPLOYMENTREQUEST']._serialized_end=537
-  _globals['_GETDEPLOYMENTRESPONSE']._serialized_start=539
-  _globals['_GETDEPLOYMENTRESPONSE']._serialized_end=607
-  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_start=609
-  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_end=672
-  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_start=674
-  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_end=770
-  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_start=772
-  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_end=857
-  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_start=859
-  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_end=953
-  _globals['_DEPLOYMENTSERVICE']._serialized_start=956
-  _globals['_DEPLOYMENTSERVICE']._serialized_end=1254
+  _globals['_WORKER_VERSIONSENTRY']._loaded_options = None
+  _globals['_WORKER_VERSIONSENTRY']._serialized_options = b'8\001'
+  _globals['_DEPLOYMENT']._serialized_start=226
+  _globals['_DEPLOYMENT']._serialized_end=636
+  _globals['_GETDEPLOYMENTREQUEST']._serialized_start=638
+  _globals['_GETDEPLOYMENTREQUEST']._serialized_end=674
+  _globals['_GETDEPLOYMENTRESPONSE']._serialized_start=676
+  _globals['_GETDEPLOYMENTRESPONSE']._serialized_end=744
+  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_start=746
+  _globals['_LISTDEPLOYMENTSREQUEST']._serialized_end=809
+  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_start=811
+  _globals['_LISTDEPLOYMENTSRESPONSE']._serialized_end=907
+  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_start=909
+  _globals['_SWITCHDEPLOYMENTREQUEST']._serialized_end=994
+  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_start=996
+  _globals['_SWITCHDEPLOYMENTRESPONSE']._serialized_end=1090
+  _globals['_GETOVERVIEWREQUEST']._serialized_start=1092
+  _globals['_GETOVERVIEWREQUEST']._serialized_end=1175
+  _globals['_GETOVERVIEWRESPONSE']._serialized_start=1178
+  _globals['_GETOVERVIEWRESPONSE']._serialized_end=1341
+  _globals['_WORKER']._serialized_start=1344
+  _globals['_WORKER']._serialized_end=1562
+  _globals['_WORKER_VERSIONSENTRY']._serialized_start=1515
+  _globals['_WORKER_VERSIONSENTRY']._serialized_end=1562
+  _globals['_LISTWORKERSREQUEST']._serialized_start=1564
+  _globals['_LISTWORKERSREQUEST']._serialized_end=1643
+  _globals['_LISTWORKERSRESPONSE']._serialized_start=1645
+  _globals['_LISTWORKERSRESPONSE']._serialized_end=1729
+  _globals['_DEPLOYMENTSERVICE']._serialized_start=1732
+  _globals['_DEPLOYMENTSERVICE']._serialized_end=2194
 # @@protoc_insertion_point(module_scope)

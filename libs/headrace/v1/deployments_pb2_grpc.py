@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class DeploymentServiceStub:
-    """Reads deployments and moves their switches. Served by the scheduler.
+    """Reads deployments and their workers, and moves their switches. Served by the scheduler.
     """
 
     def __init__(self, channel):
@@ -50,10 +50,20 @@ class DeploymentServiceStub:
                 request_serializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentResponse.FromString,
                 _registered_method=True)
+        self.GetOverview = channel.unary_unary(
+                '/headrace.v1.DeploymentService/GetOverview',
+                request_serializer=headrace_dot_v1_dot_deployments__pb2.GetOverviewRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_deployments__pb2.GetOverviewResponse.FromString,
+                _registered_method=True)
+        self.ListWorkers = channel.unary_unary(
+                '/headrace.v1.DeploymentService/ListWorkers',
+                request_serializer=headrace_dot_v1_dot_deployments__pb2.ListWorkersRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_deployments__pb2.ListWorkersResponse.FromString,
+                _registered_method=True)
 
 
 class DeploymentServiceServicer:
-    """Reads deployments and moves their switches. Served by the scheduler.
+    """Reads deployments and their workers, and moves their switches. Served by the scheduler.
     """
 
     def GetDeployment(self, request, context):
@@ -78,6 +88,20 @@ class DeploymentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetOverview(self, request, context):
+        """Returns how the deployments are doing. Its cost does not grow with the executions that are stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListWorkers(self, request, context):
+        """Returns a page of the live workers of all schedulers, by name. One that is stopping is left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DeploymentServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -96,6 +120,16 @@ def add_DeploymentServiceServicer_to_server(servicer, server):
                     request_deserializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentResponse.SerializeToString,
             ),
+            'GetOverview': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetOverview,
+                    request_deserializer=headrace_dot_v1_dot_deployments__pb2.GetOverviewRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_deployments__pb2.GetOverviewResponse.SerializeToString,
+            ),
+            'ListWorkers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListWorkers,
+                    request_deserializer=headrace_dot_v1_dot_deployments__pb2.ListWorkersRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_deployments__pb2.ListWorkersResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'headrace.v1.DeploymentService', rpc_method_handlers)
@@ -105,7 +139,7 @@ def add_DeploymentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class DeploymentService:
-    """Reads deployments and moves their switches. Served by the scheduler.
+    """Reads deployments and their workers, and moves their switches. Served by the scheduler.
     """
 
     @staticmethod
@@ -179,6 +213,60 @@ class DeploymentService:
             '/headrace.v1.DeploymentService/SwitchDeployment',
             headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentRequest.SerializeToString,
             headrace_dot_v1_dot_deployments__pb2.SwitchDeploymentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetOverview(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.DeploymentService/GetOverview',
+            headrace_dot_v1_dot_deployments__pb2.GetOverviewRequest.SerializeToString,
+            headrace_dot_v1_dot_deployments__pb2.GetOverviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListWorkers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.DeploymentService/ListWorkers',
+            headrace_dot_v1_dot_deployments__pb2.ListWorkersRequest.SerializeToString,
+            headrace_dot_v1_dot_deployments__pb2.ListWorkersResponse.FromString,
             options,
             channel_credentials,
             insecure,

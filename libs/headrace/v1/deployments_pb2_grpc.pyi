@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class DeploymentServiceStub:
-    """Reads deployments and moves their switches. Served by the scheduler."""
+    """Reads deployments and their workers, and moves their switches. Served by the scheduler."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -41,10 +41,14 @@ class DeploymentServiceStub:
     """Switches a deployment on or off. Once switching off has answered, nothing new starts and its
     releases have stopped. Switching on releases nothing. It is safe to repeat.
     """
+    GetOverview: _grpc.UnaryUnaryMultiCallable[_deployments_pb2.GetOverviewRequest, _deployments_pb2.GetOverviewResponse]
+    """Returns how the deployments are doing. Its cost does not grow with the executions that are stored."""
+    ListWorkers: _grpc.UnaryUnaryMultiCallable[_deployments_pb2.ListWorkersRequest, _deployments_pb2.ListWorkersResponse]
+    """Returns a page of the live workers of all schedulers, by name. One that is stopping is left out."""
 
 @_typing.type_check_only
 class DeploymentServiceAsyncStub(DeploymentServiceStub):
-    """Reads deployments and moves their switches. Served by the scheduler."""
+    """Reads deployments and their workers, and moves their switches. Served by the scheduler."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetDeployment: _aio.UnaryUnaryMultiCallable[_deployments_pb2.GetDeploymentRequest, _deployments_pb2.GetDeploymentResponse]  # type: ignore[assignment]
@@ -55,9 +59,13 @@ class DeploymentServiceAsyncStub(DeploymentServiceStub):
     """Switches a deployment on or off. Once switching off has answered, nothing new starts and its
     releases have stopped. Switching on releases nothing. It is safe to repeat.
     """
+    GetOverview: _aio.UnaryUnaryMultiCallable[_deployments_pb2.GetOverviewRequest, _deployments_pb2.GetOverviewResponse]  # type: ignore[assignment]
+    """Returns how the deployments are doing. Its cost does not grow with the executions that are stored."""
+    ListWorkers: _aio.UnaryUnaryMultiCallable[_deployments_pb2.ListWorkersRequest, _deployments_pb2.ListWorkersResponse]  # type: ignore[assignment]
+    """Returns a page of the live workers of all schedulers, by name. One that is stopping is left out."""
 
 class DeploymentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reads deployments and moves their switches. Served by the scheduler."""
+    """Reads deployments and their workers, and moves their switches. Served by the scheduler."""
 
     @_abc_1.abstractmethod
     def GetDeployment(
@@ -84,5 +92,21 @@ class DeploymentServiceServicer(metaclass=_abc_1.ABCMeta):
         """Switches a deployment on or off. Once switching off has answered, nothing new starts and its
         releases have stopped. Switching on releases nothing. It is safe to repeat.
         """
+
+    @_abc_1.abstractmethod
+    def GetOverview(
+        self,
+        request: _deployments_pb2.GetOverviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_deployments_pb2.GetOverviewResponse, _abc.Awaitable[_deployments_pb2.GetOverviewResponse]]:
+        """Returns how the deployments are doing. Its cost does not grow with the executions that are stored."""
+
+    @_abc_1.abstractmethod
+    def ListWorkers(
+        self,
+        request: _deployments_pb2.ListWorkersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_deployments_pb2.ListWorkersResponse, _abc.Awaitable[_deployments_pb2.ListWorkersResponse]]:
+        """Returns a page of the live workers of all schedulers, by name. One that is stopping is left out."""
 
 def add_DeploymentServiceServicer_to_server(servicer: DeploymentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

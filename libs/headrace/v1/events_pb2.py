@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18headrace/v1/events.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x02\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x30\n\x07headers\x18\x04 \x03(\x0b\x32\x1f.headrace.v1.Event.HeadersEntry\x12\x11\n\x04\x62ody\x18\x05 \x01(\x0cH\x00\x88\x01\x01\x12\x11\n\tbody_size\x18\x06 \x01(\x04\x12/\n\x0breceived_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rexecution_ids\x18\x08 \x03(\t\x12\x0c\n\x04type\x18\t \x01(\t\x12\x0c\n\x04note\x18\n \x01(\t\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_body\"\x1d\n\x0fGetEventRequest\x12\n\n\x02id\x18\x01 \x01(\t\"5\n\x10GetEventResponse\x12!\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x12.headrace.v1.Event\"V\n\x12ReplayEventRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04test\x18\x02 \x01(\x08\x12\x12\n\ndeployment\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\":\n\x13ReplayEventResponse\x12\x15\n\rexecution_ids\x18\x01 \x03(\t\x12\x0c\n\x04note\x18\x02 \x01(\t\"\xc1\x01\n\x0b\x45ventFilter\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12)\n\x05since\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\tunmatched\x18\x07 \x01(\x08H\x00\x88\x01\x01\x42\x0c\n\n_unmatched\"t\n\x11ListEventsRequest\x12(\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x18.headrace.v1.EventFilter\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0e\n\x06\x62odies\x18\x04 \x01(\x08\"Q\n\x12ListEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.headrace.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xf8\x01\n\x0c\x45ventService\x12G\n\x08GetEvent\x12\x1c.headrace.v1.GetEventRequest\x1a\x1d.headrace.v1.GetEventResponse\x12M\n\nListEvents\x12\x1e.headrace.v1.ListEventsRequest\x1a\x1f.headrace.v1.ListEventsResponse\x12P\n\x0bReplayEvent\x12\x1f.headrace.v1.ReplayEventRequest\x1a .headrace.v1.ReplayEventResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18headrace/v1/events.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x02\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x30\n\x07headers\x18\x04 \x03(\x0b\x32\x1f.headrace.v1.Event.HeadersEntry\x12\x11\n\x04\x62ody\x18\x05 \x01(\x0cH\x00\x88\x01\x01\x12\x11\n\tbody_size\x18\x06 \x01(\x04\x12/\n\x0breceived_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rexecution_ids\x18\x08 \x03(\t\x12\x0c\n\x04type\x18\t \x01(\t\x12\x0c\n\x04note\x18\n \x01(\t\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_body\"E\n\x0fGetEventRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x17\n\nbody_limit\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\r\n\x0b_body_limit\"e\n\x10GetEventResponse\x12!\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x12.headrace.v1.Event\x12.\n\nexpires_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"V\n\x12ReplayEventRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04test\x18\x02 \x01(\x08\x12\x12\n\ndeployment\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\":\n\x13ReplayEventResponse\x12\x15\n\rexecution_ids\x18\x01 \x03(\t\x12\x0c\n\x04note\x18\x02 \x01(\t\"\xc1\x01\n\x0b\x45ventFilter\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12)\n\x05since\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\tunmatched\x18\x07 \x01(\x08H\x00\x88\x01\x01\x42\x0c\n\n_unmatched\"t\n\x11ListEventsRequest\x12(\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x18.headrace.v1.EventFilter\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0e\n\x06\x62odies\x18\x04 \x01(\x08\"Q\n\x12ListEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.headrace.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xf8\x01\n\x0c\x45ventService\x12G\n\x08GetEvent\x12\x1c.headrace.v1.GetEventRequest\x1a\x1d.headrace.v1.GetEventResponse\x12M\n\nListEvents\x12\x1e.headrace.v1.ListEventsRequest\x1a\x1f.headrace.v1.ListEventsResponse\x12P\n\x0bReplayEvent\x12\x1f.headrace.v1.ReplayEventRequest\x1a .headrace.v1.ReplayEventResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,19 +39,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EVENT_HEADERSENTRY']._serialized_start=313
   _globals['_EVENT_HEADERSENTRY']._serialized_end=359
   _globals['_GETEVENTREQUEST']._serialized_start=370
-  _globals['_GETEVENTREQUEST']._serialized_end=399
-  _globals['_GETEVENTRESPONSE']._serialized_start=401
-  _globals['_GETEVENTRESPONSE']._serialized_end=454
-  _globals['_REPLAYEVENTREQUEST']._serialized_start=456
-  _globals['_REPLAYEVENTREQUEST']._serialized_end=542
-  _globals['_REPLAYEVENTRESPONSE']._serialized_start=544
-  _globals['_REPLAYEVENTRESPONSE']._serialized_end=602
-  _globals['_EVENTFILTER']._serialized_start=605
-  _globals['_EVENTFILTER']._serialized_end=798
-  _globals['_LISTEVENTSREQUEST']._serialized_start=800
-  _globals['_LISTEVENTSREQUEST']._serialized_end=916
-  _globals['_LISTEVENTSRESPONSE']._serialized_start=918
-  _globals['_LISTEVENTSRESPONSE']._serialized_end=999
-  _globals['_EVENTSERVICE']._serialized_start=1002
-  _globals['_EVENTSERVICE']._serialized_end=1250
+  _globals['_GETEVENTREQUEST']._serialized_end=439
+  _globals['_GETEVENTRESPONSE']._serialized_start=441
+  _globals['_GETEVENTRESPONSE']._serialized_end=542
+  _globals['_REPLAYEVENTREQUEST']._serialized_start=544
+  _globals['_REPLAYEVENTREQUEST']._serialized_end=630
+  _globals['_REPLAYEVENTRESPONSE']._serialized_start=632
+  _globals['_REPLAYEVENTRESPONSE']._serialized_end=690
+  _globals['_EVENTFILTER']._serialized_start=693
+  _globals['_EVENTFILTER']._serialized_end=886
+  _globals['_LISTEVENTSREQUEST']._serialized_start=888
+  _globals['_LISTEVENTSREQUEST']._serialized_end=1004
+  _globals['_LISTEVENTSRESPONSE']._serialized_start=1006
+  _globals['_LISTEVENTSRESPONSE']._serialized_end=1087
+  _globals['_EVENTSERVICE']._serialized_start=1090
+  _globals['_EVENTSERVICE']._serialized_end=1338
 # @@protoc_insertion_point(module_scope)

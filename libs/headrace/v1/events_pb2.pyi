@@ -41,16 +41,20 @@ class Event(_message.Message):
     def __init__(self, id: _Optional[str] = ..., source: _Optional[str] = ..., key: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., body: _Optional[bytes] = ..., body_size: _Optional[int] = ..., received_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., execution_ids: _Optional[_Iterable[str]] = ..., type: _Optional[str] = ..., note: _Optional[str] = ...) -> None: ...
 
 class GetEventRequest(_message.Message):
-    __slots__ = ("id",)
+    __slots__ = ("id", "body_limit")
     ID_FIELD_NUMBER: _ClassVar[int]
+    BODY_LIMIT_FIELD_NUMBER: _ClassVar[int]
     id: str
-    def __init__(self, id: _Optional[str] = ...) -> None: ...
+    body_limit: int
+    def __init__(self, id: _Optional[str] = ..., body_limit: _Optional[int] = ...) -> None: ...
 
 class GetEventResponse(_message.Message):
-    __slots__ = ("event",)
+    __slots__ = ("event", "expires_at")
     EVENT_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_AT_FIELD_NUMBER: _ClassVar[int]
     event: Event
-    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ...) -> None: ...
+    expires_at: _timestamp_pb2.Timestamp
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., expires_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class ReplayEventRequest(_message.Message):
     __slots__ = ("id", "test", "deployment", "request_id")

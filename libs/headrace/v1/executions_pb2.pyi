@@ -58,7 +58,7 @@ WAIT_KIND_CHILD: WaitKind
 WAIT_KIND_EVENT: WaitKind
 
 class Execution(_message.Message):
-    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision", "input_expired", "parent_id", "cleans_up", "cleanup_id", "priority", "arrangement", "taken_cases", "progress", "history_left_out")
+    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision", "input_expired", "parent_id", "cleans_up", "cleanup_id", "priority", "arrangement", "taken_cases", "progress", "history_left_out", "actions")
     ID_FIELD_NUMBER: _ClassVar[int]
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +88,7 @@ class Execution(_message.Message):
     TAKEN_CASES_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
     id: str
     deployment: str
     event_id: str
@@ -117,7 +118,8 @@ class Execution(_message.Message):
     taken_cases: _containers.RepeatedScalarFieldContainer[int]
     progress: _containers.RepeatedCompositeFieldContainer[Progress]
     history_left_out: int
-    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ..., input_expired: _Optional[bool] = ..., parent_id: _Optional[str] = ..., cleans_up: _Optional[str] = ..., cleanup_id: _Optional[str] = ..., priority: _Optional[int] = ..., arrangement: _Optional[_Union[Arrangement, _Mapping]] = ..., taken_cases: _Optional[_Iterable[int]] = ..., progress: _Optional[_Iterable[_Union[Progress, _Mapping]]] = ..., history_left_out: _Optional[int] = ...) -> None: ...
+    actions: _containers.RepeatedScalarFieldContainer[_actions_pb2.ActionKind]
+    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ..., input_expired: _Optional[bool] = ..., parent_id: _Optional[str] = ..., cleans_up: _Optional[str] = ..., cleanup_id: _Optional[str] = ..., priority: _Optional[int] = ..., arrangement: _Optional[_Union[Arrangement, _Mapping]] = ..., taken_cases: _Optional[_Iterable[int]] = ..., progress: _Optional[_Iterable[_Union[Progress, _Mapping]]] = ..., history_left_out: _Optional[int] = ..., actions: _Optional[_Iterable[_Union[_actions_pb2.ActionKind, str]]] = ...) -> None: ...
 
 class Arrangement(_message.Message):
     __slots__ = ("id", "nodes")
@@ -354,10 +356,14 @@ class ListExecutionsResponse(_message.Message):
     def __init__(self, executions: _Optional[_Iterable[_Union[Execution, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class CountExecutionsRequest(_message.Message):
-    __slots__ = ("filter",)
+    __slots__ = ("filter", "limit", "action")
     FILTER_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
     filter: ExecutionFilter
-    def __init__(self, filter: _Optional[_Union[ExecutionFilter, _Mapping]] = ...) -> None: ...
+    limit: int
+    action: _actions_pb2.ActionKind
+    def __init__(self, filter: _Optional[_Union[ExecutionFilter, _Mapping]] = ..., limit: _Optional[int] = ..., action: _Optional[_Union[_actions_pb2.ActionKind, str]] = ...) -> None: ...
 
 class CountExecutionsResponse(_message.Message):
     __slots__ = ("count",)

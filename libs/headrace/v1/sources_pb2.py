@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/sources.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x01\n\x0eSourceSettings\x12\x15\n\x08provider\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x17\n\nsecret_env\x18\x02 \x01(\tH\x01\x88\x01\x01\x12,\n\tretention\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06public\x18\x04 \x01(\x08H\x02\x88\x01\x01\x12\x16\n\tcorrelate\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x0b\n\t_providerB\r\n\x0b_secret_envB\t\n\x07_publicB\x0c\n\n_correlate\"\xcd\x01\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x08settings\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\x12\x14\n\x0csecret_count\x18\x03 \x01(\r\x12\x13\n\x0b\x64\x65ployments\x18\x04 \x03(\t\x12+\n\x08refusals\x18\x05 \x03(\x0b\x32\x19.headrace.v1.RefusalCount\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"Y\n\x0cRefusalCount\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12+\n\x07last_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"`\n\x10PutSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x08settings\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\x12\x0f\n\x07secrets\x18\x03 \x03(\t\"8\n\x11PutSourceResponse\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.headrace.v1.Source\" \n\x10GetSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"8\n\x11GetSourceResponse\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.headrace.v1.Source\";\n\x12ListSourcesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x90\x01\n\x13ListSourcesResponse\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.headrace.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12:\n\x17unknown_source_refusals\x18\x03 \x03(\x0b\x32\x19.headrace.v1.RefusalCount2\xf9\x01\n\rSourceService\x12J\n\tPutSource\x12\x1d.headrace.v1.PutSourceRequest\x1a\x1e.headrace.v1.PutSourceResponse\x12J\n\tGetSource\x12\x1d.headrace.v1.GetSourceRequest\x1a\x1e.headrace.v1.GetSourceResponse\x12P\n\x0bListSources\x12\x1f.headrace.v1.ListSourcesRequest\x1a .headrace.v1.ListSourcesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/sources.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x01\n\x0eSourceSettings\x12\x15\n\x08provider\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x17\n\nsecret_env\x18\x02 \x01(\tH\x01\x88\x01\x01\x12,\n\tretention\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06public\x18\x04 \x01(\x08H\x02\x88\x01\x01\x12\x16\n\tcorrelate\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x0b\n\t_providerB\r\n\x0b_secret_envB\t\n\x07_publicB\x0c\n\n_correlate\"\xda\x01\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x08settings\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\x12\x14\n\x0csecret_count\x18\x03 \x01(\r\x12\x13\n\x0b\x64\x65ployments\x18\x04 \x03(\t\x12+\n\x08refusals\x18\x05 \x03(\x0b\x32\x19.headrace.v1.RefusalCount\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0b\n\x03url\x18\x07 \x01(\t\"Y\n\x0cRefusalCount\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12+\n\x07last_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"`\n\x10PutSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x08settings\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\x12\x0f\n\x07secrets\x18\x03 \x03(\t\"8\n\x11PutSourceResponse\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.headrace.v1.Source\" \n\x10GetSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"8\n\x11GetSourceResponse\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.headrace.v1.Source\";\n\x12ListSourcesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x90\x01\n\x13ListSourcesResponse\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.headrace.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12:\n\x17unknown_source_refusals\x18\x03 \x03(\x0b\x32\x19.headrace.v1.RefusalCount2\xf9\x01\n\rSourceService\x12J\n\tPutSource\x12\x1d.headrace.v1.PutSourceRequest\x1a\x1e.headrace.v1.PutSourceResponse\x12J\n\tGetSource\x12\x1d.headrace.v1.GetSourceRequest\x1a\x1e.headrace.v1.GetSourceResponse\x12P\n\x0bListSources\x12\x1f.headrace.v1.ListSourcesRequest\x1a .headrace.v1.ListSourcesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,21 +36,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SOURCESETTINGS']._serialized_start=108
   _globals['_SOURCESETTINGS']._serialized_end=316
   _globals['_SOURCE']._serialized_start=319
-  _globals['_SOURCE']._serialized_end=524
-  _globals['_REFUSALCOUNT']._serialized_start=526
-  _globals['_REFUSALCOUNT']._serialized_end=615
-  _globals['_PUTSOURCEREQUEST']._serialized_start=617
-  _globals['_PUTSOURCEREQUEST']._serialized_end=713
-  _globals['_PUTSOURCERESPONSE']._serialized_start=715
-  _globals['_PUTSOURCERESPONSE']._serialized_end=771
-  _globals['_GETSOURCEREQUEST']._serialized_start=773
-  _globals['_GETSOURCEREQUEST']._serialized_end=805
-  _globals['_GETSOURCERESPONSE']._serialized_start=807
-  _globals['_GETSOURCERESPONSE']._serialized_end=863
-  _globals['_LISTSOURCESREQUEST']._serialized_start=865
-  _globals['_LISTSOURCESREQUEST']._serialized_end=924
-  _globals['_LISTSOURCESRESPONSE']._serialized_start=927
-  _globals['_LISTSOURCESRESPONSE']._serialized_end=1071
-  _globals['_SOURCESERVICE']._serialized_start=1074
-  _globals['_SOURCESERVICE']._serialized_end=1323
+  _globals['_SOURCE']._serialized_end=537
+  _globals['_REFUSALCOUNT']._serialized_start=539
+  _globals['_REFUSALCOUNT']._serialized_end=628
+  _globals['_PUTSOURCEREQUEST']._serialized_start=630
+  _globals['_PUTSOURCEREQUEST']._serialized_end=726
+  _globals['_PUTSOURCERESPONSE']._serialized_start=728
+  _globals['_PUTSOURCERESPONSE']._serialized_end=784
+  _globals['_GETSOURCEREQUEST']._serialized_start=786
+  _globals['_GETSOURCEREQUEST']._serialized_end=818
+  _globals['_GETSOURCERESPONSE']._serialized_start=820
+  _globals['_GETSOURCERESPONSE']._serialized_end=876
+  _globals['_LISTSOURCESREQUEST']._serialized_start=878
+  _globals['_LISTSOURCESREQUEST']._serialized_end=937
+  _globals['_LISTSOURCESRESPONSE']._serialized_start=940
+  _globals['_LISTSOURCESRESPONSE']._serialized_end=1084
+  _globals['_SOURCESERVICE']._serialized_start=1087
+  _globals['_SOURCESERVICE']._serialized_end=1336
 # @@protoc_insertion_point(module_scope)

@@ -25,20 +25,22 @@ class SourceSettings(_message.Message):
     def __init__(self, provider: _Optional[str] = ..., secret_env: _Optional[str] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., public: _Optional[bool] = ..., correlate: _Optional[str] = ...) -> None: ...
 
 class Source(_message.Message):
-    __slots__ = ("name", "settings", "secret_count", "deployments", "refusals", "created_at")
+    __slots__ = ("name", "settings", "secret_count", "deployments", "refusals", "created_at", "url")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     SECRET_COUNT_FIELD_NUMBER: _ClassVar[int]
     DEPLOYMENTS_FIELD_NUMBER: _ClassVar[int]
     REFUSALS_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    URL_FIELD_NUMBER: _ClassVar[int]
     name: str
     settings: SourceSettings
     secret_count: int
     deployments: _containers.RepeatedScalarFieldContainer[str]
     refusals: _containers.RepeatedCompositeFieldContainer[RefusalCount]
     created_at: _timestamp_pb2.Timestamp
-    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[SourceSettings, _Mapping]] = ..., secret_count: _Optional[int] = ..., deployments: _Optional[_Iterable[str]] = ..., refusals: _Optional[_Iterable[_Union[RefusalCount, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    url: str
+    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[SourceSettings, _Mapping]] = ..., secret_count: _Optional[int] = ..., deployments: _Optional[_Iterable[str]] = ..., refusals: _Optional[_Iterable[_Union[RefusalCount, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., url: _Optional[str] = ...) -> None: ...
 
 class RefusalCount(_message.Message):
     __slots__ = ("cause", "count", "last_at")
