@@ -47,11 +47,11 @@ _COUNT = Query(
         + select(func.count()).where(executions.alias("others").c.root_id.in_(_ROOTS)).scalar_subquery()
     )
 )
-_OWNED = (
+OWNED = (
     tables.tasks, tables.history, tables.attachments, tables.log_lines, tables.answers, tables.parts, tables.undoables,
 )  # fmt: skip
 _DELETES = [
-    *(Query(delete(table).where(one_of(table.c.execution_id, "ids"))) for table in _OWNED),
+    *(Query(delete(table).where(one_of(table.c.execution_id, "ids"))) for table in OWNED),
     Query(delete(executions).where(one_of(_e.id, "ids"))),
 ]
 COLLECT_OPERATIONS = Query(

@@ -29,11 +29,14 @@ _T = TypeVar("_T")
 class _Connection(Connection):
     """A connection with a thread of its own, so that the loop never waits for the disk."""
 
-    def __init__(self, path: Path) -> None:
-        self._sqlite = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        self._sqlite.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+    def __init__(self, path: Path, mode: str = "rwc") -> None:
+        self._sqlite = sqlite3.connect(
+            f"{path.absolute().as_uri()}?mode={mode}", isolation_level=None, check_same_thread=False, uri=True
         )
+        if mode != "ro":
+            self._sqlite.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+            )
         self._thread = ThreadPoolExecutor(1, "headrace-sqlite")
         self.turn = asyncio.Lock()
 
@@ -103,12 +106,27 @@ def _sql(write: Write) -> str:
 class Sqlite(Database):
     """A database in a folder, which is made and migrated on opening."""
 
-    def __init__(self, folder: Path) -> None:
-        self.where = str(folder)
+    def __init__(self, folder: Path, read_only: bool = False) -> None:
+        """`read_only` takes it as it is, even while another process uses it."""
+        self.where, self._read_only = str(folder), read_only
         self._path = folder / "headrace.db"
         self._open = ExitStack()
 
     async def open(self) -> None:
+        await (self._open_to_read() if self._read_only else self._open_to_write())
+
+    async def _open_to_read(self) -> None:
+        try:
+            self._writer = self._reader = _Connection(self._path, "ro")
+            self._open.callback(self._reader.close)
+            if not await self._is_current():
+                raise SetupError(f"the data in {self.where} needs migrating; start `headrace dev` on it once")
+        except (sqlite3.Error, Unavailable) as error:
+            raise SetupError(
+                f"cannot read {self._path} ({error.__cause__ or error}); give the folder of `headrace dev` with --data"
+            ) from None
+
+    async def _open_to_write(self) -> None:
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = self._open.enter_context(self._path.with_name("lock").open("w"))

@@ -75,6 +75,21 @@ def migrate() -> None:
 
 
 @cli.command()
+def check(
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", envvar="HEADRACE_DATA", help="Check the data of `headrace dev` instead."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Audit what is stored in PostgreSQL, and exit with 1 if anything is wrong."""
+    from headrace_cli import assembly, check
+    from headrace_runtime.settings import Settings
+
+    assembly.run(check.check(Settings.load(), data, as_json))
+
+
+@cli.command()
 def serve(
     service: ServiceName,
     host: Host = None,

@@ -5,6 +5,7 @@ import msgspec
 from headrace.statuses import ExecutionStatus
 from headrace.v1 import errors_pb2
 from headrace_lifecycle import scopes
+from headrace_lifecycle.signals import Signal
 from headrace_lifecycle.state import Failure, State, Task
 from headrace_lifecycle.tree import Workflow
 from headrace_scheduler.catalog import Catalog
@@ -16,7 +17,8 @@ from headrace_store.transitions import STATE_WIDTH
 
 encode = msgspec.msgpack.Encoder().encode
 decode_failure = msgspec.msgpack.Decoder(Failure).decode
-_decode_state = msgspec.msgpack.Decoder(State).decode
+decode_state = msgspec.msgpack.Decoder(State).decode
+decode_signal = msgspec.msgpack.Decoder(Signal).decode
 
 
 def failure_message(error: Failure) -> errors_pb2.Failure:
@@ -69,7 +71,7 @@ class Reader:
     async def record(self, db: Connection, row: Row) -> Record:
         """From a row that starts with the store's STATE_COLUMNS."""
         id, deployment, revision, *first, stored, switched_on = row[:STATE_WIDTH]
-        state = self._first_state(*first) if stored is None else _decode_state(stored)
+        state = self._first_state(*first) if stored is None else decode_state(stored)
         workflow = await self._catalog.tree(db, deployment, state.version)
         if state.cleanup is not None:
             assert workflow.cleanup is not None

@@ -16,14 +16,13 @@ from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
-from headrace_scheduler.records import Reader
+from headrace_scheduler.records import Reader, decode_signal
 from headrace_scheduler.rounds import Rounds
 from headrace_store import events, gates, inputs, signalling, transitions
 from headrace_store.database import Connection, Database, Row
 
 _PER_COMMIT = 500
 _BYTES_PER_COMMIT = 16 << 20
-_decode_signal = msgspec.msgpack.Decoder(signals.Signal).decode
 _decode_undoable = msgspec.msgpack.Decoder(Undoable).decode
 
 
@@ -113,7 +112,7 @@ class _Delivery:
         heard = []
         for execution_id, id, data in rows:
             try:
-                heard.append((self._commit.entries[execution_id], id, _decode_signal(data)))
+                heard.append((self._commit.entries[execution_id], id, decode_signal(data)))
             except ValueError:
                 self._commit.fault(execution_id)
         await self._read([(entry, signal) for entry, _, signal in heard])
