@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -44,8 +44,13 @@ class Settings(BaseSettings):
     nats_cert: Path | None = None
     nats_key: Path | None = None
     tokens: SecretStr = SecretStr("")
+    allowed_hosts: str = ""
     tls_cert: Path | None = None
     tls_key: Path | None = None
+    connection_age: Annotated[Period, Field(ge=timedelta(milliseconds=100), le=timedelta(days=7))] = (
+        timedelta(minutes=5)
+    )
+    stop_delay: Period = timedelta(0)
     body_timeout: Annotated[Period, Field(gt=timedelta(0))] = timedelta(seconds=30)
     body_limit: Size = ByteSize(25 * _MIB)
     output_limit: Size = ByteSize(2 * _MIB)
@@ -60,6 +65,8 @@ class Settings(BaseSettings):
     public_url: Annotated[str, AfterValidator(_check_public_url)] = "http://127.0.0.1:7480"
     concurrency: Annotated[int, Field(ge=1, le=1_000_000)] = 256
     build: str = ""
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["info", "warning", "error"] = "info"
 
     @classmethod
     def load(cls, **flags: Any) -> "Settings":

@@ -13,7 +13,7 @@ from headrace_store.tables import events, executions, gates, history, line, stir
 from headrace_store.transitions import STATE_COLUMNS
 
 _e, _t, _h = executions.c, tasks.c, history.c
-_limit = bindparam("limit")
+_limit = bindparam("limit", type_=BigInteger)
 
 COLUMNS = (
     "status", "reason", "version", "build", "failed_step", "result_task", "ended_at", "first_status",
