@@ -98,7 +98,7 @@ class Schedule(_message.Message):
     def __init__(self, cron: _Optional[str] = ..., timezone: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("token", "output", "error", "terminal_error", "handed_back", "rerun", "pause", "exit", "cancel", "keeps_inputs", "delay")
+    __slots__ = ("token", "output", "error", "terminal_error", "handed_back", "rerun", "pause", "exit", "cancel", "keeps_inputs", "delay", "ran_microseconds")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -110,6 +110,7 @@ class Report(_message.Message):
     CANCEL_FIELD_NUMBER: _ClassVar[int]
     KEEPS_INPUTS_FIELD_NUMBER: _ClassVar[int]
     DELAY_FIELD_NUMBER: _ClassVar[int]
+    RAN_MICROSECONDS_FIELD_NUMBER: _ClassVar[int]
     token: str
     output: bytes
     error: _errors_pb2.Failure
@@ -121,7 +122,8 @@ class Report(_message.Message):
     cancel: str
     keeps_inputs: bool
     delay: _duration_pb2.Duration
-    def __init__(self, token: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., terminal_error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., handed_back: _Optional[bool] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., pause: _Optional[_Union[Pause, _Mapping]] = ..., exit: _Optional[bytes] = ..., cancel: _Optional[str] = ..., keeps_inputs: _Optional[bool] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    ran_microseconds: int
+    def __init__(self, token: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., terminal_error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., handed_back: _Optional[bool] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., pause: _Optional[_Union[Pause, _Mapping]] = ..., exit: _Optional[bytes] = ..., cancel: _Optional[str] = ..., keeps_inputs: _Optional[bool] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., ran_microseconds: _Optional[int] = ...) -> None: ...
 
 class Rerun(_message.Message):
     __slots__ = ("delay", "state")
