@@ -106,7 +106,7 @@ async def lock_next(db: Connection, filter: Filter, after_id: str, size: int) ->
     )
 
 
-async def count(db: Connection, filter: Filter) -> int:
+async def count(db: Connection, filter: Filter, most: int | None = None) -> int:
     conditions = await _conditions(db, filter)
     statuses, reasons = _standings(filter)
     if filter.is_test or (reasons and not statuses):
@@ -116,9 +116,10 @@ async def count(db: Connection, filter: Filter) -> int:
     in_step, out_of_step = _by_time(filter)
     total = 0
     for some in (in_step, [*out_of_step, _Unusual()]) if out_of_step else (in_step,):
-        [(found,)] = await db.fetch(
-            Query(select(func.count()).select_from(executions).where(*conditions, *some))
-        )
+        matches = select(_e.id).where(*conditions, *some)
+        if most is not None:
+            matches = matches.limit(most - total)
+        [(found,)] = await db.fetch(Query(select(func.count()).select_from(matches.subquery())))
         total += found
     return total
 

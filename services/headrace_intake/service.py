@@ -40,8 +40,8 @@ class Intake(Service):
         tokens = Tokens(settings.tokens.get_secret_value())
         self._committer = Committer(db, bus, routes, admission, Screening(secrets_optional), refusals)
         self._api = IntakeApi(self._committer, admission, refusals)
-        self._events = EventApi(db, bus, routes)
-        self._sources = SourceApi(db, routes, refusals)
+        self._events = EventApi(db, bus, routes, settings)
+        self._sources = SourceApi(db, routes, refusals, settings)
         self._webhooks = Webhooks(db, self._committer, admission, receiver, tokens, refusals)
         self._hooks = Hooks(scheduler, admission, receiver, settings.output_limit)
 
