@@ -93,6 +93,8 @@ class Host:
                 if self.stopping.is_set():
                     break
                 await wait_for(self.stopping, 0.05 if unready else 1)
+            # A balancer goes on sending for a while after it is told not to.
+            await asyncio.sleep(self._settings.stop_delay.total_seconds())
             for service, task in zip(services, running, strict=True):
                 service.stopping.set()
                 await task
@@ -108,6 +110,8 @@ class Host:
                 ("grpc.http2.min_ping_interval_without_data_ms", 5000),
                 ("grpc.keepalive_permit_without_calls", 1),
                 ("grpc.so_reuseport", 0),
+                # gRPC varies this by a tenth. Calls in progress stay on the old connection until they end.
+                ("grpc.max_connection_age_ms", int(self._settings.connection_age.total_seconds() * 1000)),
                 ("grpc.max_receive_message_length", largest),
             ],
         )
@@ -119,6 +123,7 @@ class Host:
                 web.get("/metrics", self._metrics),
             ]
         )
+        app.on_response_prepare.append(self._see_off)
         names = [name for service in self._services for name in service.mount(server, app)]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
@@ -153,6 +158,12 @@ class Host:
             address = _address(self._inside)
             self._inside.close()
             server.add_insecure_port(address)
+
+    async def _see_off(self, _: web.Request, response: web.StreamResponse) -> None:
+        """A connection that is closed unannounced can take a request with it."""
+        if self.stopping.is_set():
+            response.force_close()
+            response.headers["Connection"] = "close"
 
     async def _metrics(self, request: web.Request) -> web.Response:
         if self._health_only and not self.tokens:
