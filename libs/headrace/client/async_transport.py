@@ -23,6 +23,10 @@ class _Stream:
         self._call = rpc.stream(channel)(metadata=transport.credentials.metadata)
         self.task = asyncio.create_task(self._receive())
 
+    def retire(self) -> None:
+        self.calls.retired = True
+        self.to_send.set()
+
     def expire(self, call_id: int) -> None:
         self.calls.fail(call_id, self._transport.late(self._rpc))
 
@@ -33,6 +37,9 @@ class _Stream:
                 self.to_send.clear()
                 while self.calls.unsent:
                     await self._call.write(self.calls.take())
+                if self.calls.retired:
+                    await self._call.done_writing()
+                    return
 
     async def _receive(self) -> None:
         sending = asyncio.create_task(self._send())
@@ -55,13 +62,14 @@ class AsyncTransport(Transport):
         super().__init__(addresses, credentials, timeout, retry_for)
         self._channels: dict[str, grpc.aio.Channel] = {}
         self._streams: dict[Rpc[Any], _Stream] = {}
+        self._receiving: set[asyncio.Task[None]] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
 
     async def close(self) -> None:
         self.closed = True
         for channel in self._channels.values():
             await channel.close()
-        await asyncio.gather(*(stream.task for stream in self._streams.values()), return_exceptions=True)
+        await asyncio.gather(*self._receiving, return_exceptions=True)
 
     def _own_loop(self) -> asyncio.AbstractEventLoop:
         # Bound on first use, so that a client can be made at import time.
@@ -95,8 +103,12 @@ class AsyncTransport(Transport):
     async def _batched(self, rpc: Rpc[Response], request: Message, size: int, seconds: float) -> Response:
         loop = self._own_loop()
         stream = self._streams.get(rpc)
-        if stream is None or stream.calls.broken:
+        if stream is None or stream.calls.spent:
+            if stream:
+                stream.retire()
             stream = self._streams[rpc] = _Stream(self, rpc, self._channel(rpc))
+            self._receiving.add(stream.task)
+            stream.task.add_done_callback(self._receiving.discard)
         answer: asyncio.Future[Response] = loop.create_future()
         call_id = stream.calls.add(request, size, answer)
         stream.to_send.set()

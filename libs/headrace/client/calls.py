@@ -1,6 +1,7 @@
 """The bookkeeping of one batched stream."""
 
 import copy
+import time
 from collections import deque
 from itertools import count
 from typing import Any, Protocol
@@ -10,6 +11,9 @@ from google.protobuf.message import Message
 from headrace import wire
 from headrace.client.rpcs import Rpc
 from headrace.errors import HeadraceError
+
+# A stream stays with one replica. Its successor takes the channel's newest connection, and so may move.
+_STREAM_SECONDS = 30.0
 
 
 class Promise(Protocol):
@@ -28,6 +32,13 @@ class Calls:
         self._promises: dict[int, Promise] = {}
         self.unsent: deque[tuple[int, Message, int]] = deque()
         self.broken: HeadraceError | None = None
+        self.retired = False
+        """No call will be added. Once all are sent and answered, the stream ends."""
+        self._retire_at = time.monotonic() + _STREAM_SECONDS
+
+    @property
+    def spent(self) -> bool:
+        return self.broken is not None or time.monotonic() > self._retire_at
 
     def add(self, request: Message, size: int, promise: Promise) -> int:
         call_id = next(self._ids)

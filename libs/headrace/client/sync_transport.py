@@ -28,11 +28,16 @@ class _Stream:
         self.call = rpc.stream(channel)(self._messages(), metadata=transport.credentials.metadata)
         threading.Thread(target=self._receive, name="headrace-client", daemon=True).start()
 
+    def retire(self) -> None:
+        with self.changed:
+            self.calls.retired = True
+            self.changed.notify()
+
     def _messages(self) -> Iterator[Any]:
         while True:
             with self.changed:
-                self.changed.wait_for(lambda: self.calls.unsent or self.calls.broken)
-                if self.calls.broken:
+                self.changed.wait_for(lambda: self.calls.unsent or self.calls.broken or self.calls.retired)
+                if self.calls.broken or not self.calls.unsent:
                     return
                 message = self.calls.take()
             yield message
@@ -63,12 +68,14 @@ class SyncTransport(Transport):
         self._given = channel
         self._channels: dict[str, grpc.Channel] = {}
         self._streams: dict[Rpc[Any], _Stream] = {}
+        self._open: list[_Stream] = []
+        """With the retired ones that still owe answers."""
         self._lock = threading.RLock()
 
     def close(self) -> None:
         with self._lock:
             self.closed = True
-            for stream in self._streams.values():
+            for stream in self._open:
                 stream.call.cancel()
             for channel in self._channels.values():
                 channel.close()
@@ -96,11 +103,14 @@ class SyncTransport(Transport):
         answer: Future[Response] = Future()
         with self._lock:
             stream = self._streams.get(rpc)
-            if stream is None or stream.calls.broken:
+            if stream is None or stream.calls.spent:
+                if stream:
+                    stream.retire()
                 stream = self._streams[rpc] = _Stream(self, rpc, self._channel(rpc))
-        with stream.changed:
-            call_id = stream.calls.add(request, size, answer)
-            stream.changed.notify()
+                self._open = [old for old in self._open if not old.calls.broken] + [stream]
+            with stream.changed:
+                call_id = stream.calls.add(request, size, answer)
+                stream.changed.notify()
         try:
             return answer.result(seconds)
         except TimeoutError:
