@@ -1,5 +1,7 @@
 """The resume and cancel URLs of paused steps. Only POST acts, because mail and chat scanners fetch links."""
 
+import asyncio
+
 import grpc
 from aiohttp import web
 
@@ -13,6 +15,8 @@ from headrace_runtime.logs import Trouble
 from headrace_runtime.service import Peer
 
 _SECONDS = 15
+# A call may meet a scheduler that is stopping, or a connection that is closing. Repeating one is safe.
+_PAUSES = (0.05, 0.2, 0.75)
 
 
 class Hooks:
@@ -51,21 +55,27 @@ class Hooks:
         token = values.encodable(request.match_info["token"])
         self._admission.reserve(size)
         try:
-            await self._stub.CallHook(
-                CallHookRequest(token=token, cancel=cancel, body=body, headers=headers),
-                timeout=_SECONDS,
-                metadata=self._metadata,
-            )
+            await self._call(CallHookRequest(token=token, cancel=cancel, body=body, headers=headers))
             self._trouble.set(None)
-        except grpc.RpcError as failed:
-            error = wire.error_of_call(failed, "scheduler", self._address)
+        except HeadraceError as error:
             if isinstance(error, NotFound | Overloaded | ValueError):
-                raise error from None
+                raise
             # Whoever holds a link need not learn where the scheduler is.
             self._trouble.set(f"a hook call failed: {error}")
             raise Unavailable("the call could not be stored just now; try again shortly") from None
         finally:
             self._admission.release(size)
+
+    async def _call(self, request: CallHookRequest) -> None:
+        for pause in (*_PAUSES, None):
+            try:
+                await self._stub.CallHook(request, timeout=_SECONDS, metadata=self._metadata)
+                return
+            except grpc.RpcError as failed:
+                error = wire.error_of_call(failed, "scheduler", self._address)
+            if pause is None or type(error) is not Unavailable:
+                raise error
+            await asyncio.sleep(pause)
 
     def _check_size(self, size: int, what: str) -> None:
         values.check_size(size, self._data_limit, what)
