@@ -99,6 +99,8 @@ class Context:
     """A POST here cancels the execution."""
     is_test: bool
     log: Log
+    deployment: str = ""
+    step: str = ""
     reruns: int = 0
     """How often this step has called `rerun`."""
     state: Any = None

@@ -4,7 +4,7 @@ from headrace.limits import check_count
 
 MOST_PRIORITY = 100
 # Times in microseconds stay below this until the year 2255.
-_STRIDE = 1 << 53
+STRIDE = 1 << 53
 
 
 def check_priority(priority: int) -> int:
@@ -13,4 +13,4 @@ def check_priority(priority: int) -> int:
 
 def rank_of(priority: int, since: int) -> int:
     """Lower goes first: the higher priority, and then the longer wait. It is never negative."""
-    return (MOST_PRIORITY - priority) * _STRIDE + since
+    return (MOST_PRIORITY - priority) * STRIDE + since

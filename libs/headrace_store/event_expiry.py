@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, delete, select, update
 
 from headrace.statuses import ExecutionStatus
 from headrace_store import replays
-from headrace_store.database import Connection, Database, Query, Row, one_of
+from headrace_store.database import Connection, Database, Query, Row, each, least, one_of
 from headrace_store.expiry import Sweep
 from headrace_store.tables import events, executions
 from headrace_store.tables import replays as replays_table
@@ -26,6 +26,8 @@ _SOME = (
 )
 _IS_DUE = _c.due_from <= bindparam("before")
 _CLAIM_DUE = Query(_SOME.where(_IS_DUE).order_by(_c.due_from).with_for_update(skip_locked=True))
+_source = each("sources").c.value
+FIRST_DUE_FROM = Query(select(_source, least(_c.due_from, _c.source == _source)))
 _PAGE_OLD = Query(
     _SOME.add_columns(_IS_DUE)
     .where(_c.received_at <= bindparam("before"), _c.expired_at.is_(None), _c.id > bindparam("after"))

@@ -6,10 +6,12 @@ from headrace_runtime.service import Peer
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
 from headrace_worker.app import App
+from headrace_worker.exporting import export_spans
 from headrace_worker.service import Worker
 
 
 async def work(settings: Settings, app: App, address: str) -> None:
+    export_spans()
     # Its ports serve only health checks. Any free ones will do, so many workers can share a machine.
     credentials = Credentials()
     host = Host(settings, 0, 0, health_only=bool(credentials.metadata))

@@ -9,6 +9,7 @@ from headrace_store.database import Database
 from headrace_store.routes import Routes
 
 UNKNOWN_SOURCE = "(unknown)"
+_REFUSALS = metrics.Counter("headrace_refusals", "Deliveries that were refused.", "source", "cause").by
 _CAUSES = {
     errors.NotFound: "unknown_source",
     errors.PermissionDenied: "wrong_role",
@@ -34,7 +35,7 @@ class Refusals:
         cause = (
             error.cause if isinstance(error, errors.Unauthenticated) else _CAUSES.get(type(error), "internal")
         )
-        metrics.REFUSALS.labels(source, cause).inc()
+        _REFUSALS[source, cause] += 1
         self._add((source, cause), 1, self._db.now())
 
     async def store(self) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Awaitable
 from headrace.errors import HeadraceError, Unavailable
 from headrace.statuses import ExecutionStatus
 from headrace.v1.notices_pb2 import Notice
-from headrace_lifecycle.effects import Alert
 from headrace_runtime import bus, metrics, rpc
 from headrace_runtime.logs import log
+from headrace_scheduler import counts
 from headrace_scheduler.agenda import CONTENDED, Agenda
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
@@ -32,19 +32,24 @@ class Aftermath:
     async def of(self, commit: Commit, storing: Awaitable[None]) -> HeadraceError | None:
         """Wait for a commit, and act on it. Returns why it failed, if it did."""
         self.commits_open += 1
+        began = time.perf_counter()
         try:
             await storing
         except Unavailable as error:
+            counts.FAILED_COMMITS["unavailable",] += 1
             self._agenda.alarm.note_outage()
             self._abandon(commit)
             return error
         except Exception:
+            counts.FAILED_COMMITS["internal",] += 1
             self._abandon(commit)
             for execution_id in {*commit.entries, *(order.execution_id for order in commit.orders)}:
                 self._agenda.aside.put_faulty(execution_id)
             return rpc.internal_error()
         finally:
             self.commits_open -= 1
+        if commit.entries:
+            metrics.COMMITS.observe(time.perf_counter() - began, ("scheduler",))
         self._settle(commit)
         return None
 
@@ -54,8 +59,11 @@ class Aftermath:
         jobs: list[Row] = []
         for id in commit.faulty:
             agenda.aside.put_faulty(id)
+        timed = False
         for id, entry in commit.entries.items():
             if commit.holds(entry):
+                if entry.fired and not timed:
+                    timed = counts.time_timer(entry, commit.now)
                 self._act_on(entry, commit)
                 revoked += entry.revoked
                 # Not only its new jobs: a claim may have skipped the others while this commit had it locked.
@@ -91,6 +99,7 @@ class Aftermath:
     def _act_on(self, entry: Entry, commit: Commit) -> None:
         record = entry.record
         if record.id in commit.written:
+            counts.count(entry)
             entry.stored()
         if entry.fresh:
             self._agenda.aside.forgive(record.id)
@@ -108,15 +117,6 @@ class Aftermath:
         for order in entry.orders:
             if order.stream is not None and order.report is not None:
                 order.stream.acknowledge(order.report)
-        for effect in entry.effects:
-            if isinstance(effect, Alert):
-                log.warning(
-                    "a step passed a timeout",
-                    execution_id=record.id,
-                    step=effect.step,
-                    timeout=effect.timeout,
-                )
-                metrics.TIMEOUT_ALERTS.labels(record.deployment, effect.step, effect.timeout).inc()
         if entry.state.reason is not None:
             self._waiters.lately.add(record.id)
         if record.id in self._waiters:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from headrace import traces
 from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
 from headrace_lifecycle.effects import Born
@@ -36,12 +37,13 @@ class Births:
         ids = list({parent.id for parent, _ in births})
         origins = {row[0]: row[1:] for row in await tx.fetch(families.ORIGINS, ids=ids)}
         for parent, born in births:
-            event_id, root_id = origins[parent.id]
+            event_id, root_id, inherited = origins[parent.id]
             born.state.parent = parent.id
             if born.deployment is None:
                 self._add(born, parent.deployment, event_id, None, root_id)
             elif born.deployment in self._routes.by_name:
                 body, headers = await self._input(tx, parent.id, born)
+                headers = headers or traces.context_in(events.headers_of(inherited or b"{}"))
                 self._add_child(born, born.deployment, body, headers, root_id)
             else:
                 error = Failure("NotFound", str(no_such_deployment(born.deployment)))

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import traceback
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -24,7 +25,9 @@ async def attempt(
         if step.is_async:
             value = await step.function(context)
         else:
-            value, error = await asyncio.wrap_future(threads.submit(partial(_call, step, context)))
+            # The thread gets the current span, and the ids that log lines carry.
+            call = partial(copy_context().run, _call, step, context)
+            value, error = await asyncio.wrap_future(threads.submit(call))
             if error is not None:
                 raise error
             # A plain wrapper around an async function.

@@ -55,6 +55,7 @@ class Inputs:
         context = Context(
             self.event, Outputs(self.outputs), Errors(self.errors) if self.errors else {}, task.execution_id,
             task.attempt, task.idempotency_key, task.resume_url, task.cancel_url, task.is_test, log,
+            task.deployment, task.step,
         )  # fmt: skip
         if task.HasField("item"):
             context.stored_item, context.index = task.item, task.index

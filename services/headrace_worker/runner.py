@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,12 +11,15 @@ import uvloop
 from headrace.context import Context
 from headrace.steps import StepDefinition
 from headrace.v1.workers_pb2 import Report
+from headrace_runtime import logs, metrics
+from headrace_worker import spans
 from headrace_worker.attempts import attempt
 from headrace_worker.threads import Threads
 
 Job = tuple[str, StepDefinition, Context]
 # How long stopped steps get for their `finally` blocks before their loop is closed.
 _UNWIND_SECONDS = 5
+_SECONDS = metrics.Histogram("headrace_step_seconds", "How long steps ran.", "deployment", "step")
 
 
 class Runner:
@@ -32,7 +36,7 @@ class Runner:
         self._threads = Threads()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._reports: list[Report] = []
-        self._closed = False
+        self._closed = self._recording = False
         if self._own_loop:
             threading.Thread(target=self._run_loop, name="headrace-steps", daemon=True).start()
 
@@ -65,6 +69,7 @@ class Runner:
         self._loop.close()
 
     def _start(self, jobs: list[Job], output_limit: int) -> None:
+        self._recording = spans.recording()
         for token, step, context in jobs:
             self._running[token] = self._loop.create_task(self._run(token, step, context, output_limit))
 
@@ -80,7 +85,12 @@ class Runner:
             self._loop.call_soon(self._loop.stop)
 
     async def _run(self, token: str, step: StepDefinition, context: Context, output_limit: int) -> None:
-        report = await attempt(token, step, context, self._threads, output_limit)
+        logs.STEP.set((context.execution_id, context.deployment, context.step, context.attempt))
+        began = time.perf_counter()
+        running = attempt(token, step, context, self._threads, output_limit)
+        traced = self._recording or "traceparent" in context.event.headers
+        report = await (spans.traced(context, running) if traced else running)
+        _SECONDS.observe(time.perf_counter() - began, (context.deployment, context.step))
         if self._running.pop(token, None):
             if not self._reports:
                 self._loop.call_soon(self._flush)

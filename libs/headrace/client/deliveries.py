@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from headrace import values, wire
+from headrace import traces, values, wire
 from headrace.client import rpcs
 from headrace.client.executions import deadline_of, wait_for
 from headrace.client.reading import get_execution
@@ -104,6 +104,7 @@ def _request(
         raise InvalidArgument(f"key is {key!r}; give text that is not empty, or leave it out")
     body = values.body_of(data)
     try:
+        headers = traces.with_context(headers, traces.current())
         return DeliverRequest(
             source=source, body=body, key=key, headers=headers, type=type, at=at, test=test, priority=priority
         )
