@@ -116,9 +116,11 @@ async def row7_http_grpc(bench):
             async with http.post(url, json=payload, headers={"Idempotency-Key": key}) as response:
                 return (await response.json())["execution_ids"][0]
 
+        def delivery(key, payload):
+            return intake_pb2.DeliverRequest(source="flow", key=key, body=json.dumps(payload).encode())
+
         async def deliver(key, payload):
-            request = intake_pb2.DeliverRequest(source="flow", key=key, body=json.dumps(payload).encode())
-            return (await intake.Deliver(request)).execution_ids[0]
+            return (await intake.Deliver(delivery(key, payload))).execution_ids[0]
 
         async def output(id):
             while not (
@@ -128,7 +130,9 @@ async def row7_http_grpc(bench):
             return json.loads(reached.output)
 
         async def run(key, payload):
-            return await output(await deliver(key, payload))
+            return json.loads(
+                (await intake.Run(intake_pb2.RunRequest(delivery=delivery(key, payload)))).output
+            )
 
         async def ended():
             await services.drained("flow")

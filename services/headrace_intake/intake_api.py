@@ -12,6 +12,7 @@ from headrace.v1 import intake_pb2_grpc
 from headrace_intake.admission import Admission, check_key, kept_headers
 from headrace_intake.committer import Committer
 from headrace_intake.refusals import Refusals
+from headrace_intake.runs import Runs
 from headrace_intake.screening import Delivery
 from headrace_runtime import rpc
 
@@ -19,7 +20,8 @@ _LATEST_START = 7_258_118_400_000_000  # 2200-01-01
 
 
 class IntakeApi(intake_pb2_grpc.IntakeServiceServicer):
-    def __init__(self, committer: Committer, admission: Admission, refusals: Refusals) -> None:
+    def __init__(self, committer: Committer, admission: Admission, refusals: Refusals, runs: Runs) -> None:
+        self._runs = runs
         self._committer, self._admission, self._refusals = committer, admission, refusals
         self.streams = rpc.BatchedStreams(self._deliver, pb.DeliverStreamResponse)
 
@@ -48,6 +50,10 @@ class IntakeApi(intake_pb2_grpc.IntakeServiceServicer):
     @rpc.refusing
     async def DeliverStream(self, request_iterator: Any, context: rpc.Context) -> Any:  # type: ignore[override]
         await self.streams.serve(context)
+
+    @rpc.refusing
+    async def Run(self, request: pb.RunRequest, context: rpc.Context) -> pb.RunResponse:
+        return await self._runs.run(self._deliver, request.delivery, context)
 
 
 def _start_of(request: pb.DeliverRequest) -> int:

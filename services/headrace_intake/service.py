@@ -15,6 +15,7 @@ from headrace_intake.hooks import Hooks
 from headrace_intake.http import Receiver
 from headrace_intake.intake_api import IntakeApi
 from headrace_intake.refusals import Refusals
+from headrace_intake.runs import Runs
 from headrace_intake.screening import Screening
 from headrace_intake.source_api import SourceApi
 from headrace_intake.webhooks import Webhooks
@@ -39,7 +40,8 @@ class Intake(Service):
         receiver = Receiver(admission, settings.body_timeout.total_seconds())
         tokens = Tokens(settings.tokens.get_secret_value())
         self._committer = Committer(db, bus, routes, admission, Screening(secrets_optional), refusals)
-        self._api = IntakeApi(self._committer, admission, refusals)
+        self._runs = Runs(scheduler, tokens, settings.body_limit)
+        self._api = IntakeApi(self._committer, admission, refusals, self._runs)
         self._events = EventApi(db, bus, routes, settings)
         self._sources = SourceApi(db, routes, refusals, settings)
         self._webhooks = Webhooks(db, self._committer, admission, receiver, tokens, refusals)
@@ -69,6 +71,7 @@ class Intake(Service):
                 await self._catch_up()
             self._committer.close()
         self._api.streams.close()
+        await self._runs.close()
         await self._catch_up()
 
     async def _catch_up(self) -> None:

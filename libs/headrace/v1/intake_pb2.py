@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from headrace.v1 import errors_pb2 as headrace_dot_v1_dot_errors__pb2
+from headrace.v1 import statuses_pb2 as headrace_dot_v1_dot_statuses__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18headrace/v1/intake.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headrace/v1/errors.proto\"\xfc\x01\n\x0e\x44\x65liverRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x39\n\x07headers\x18\x04 \x03(\x0b\x32(.headrace.v1.DeliverRequest.HeadersEntry\x12&\n\x02\x61t\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04test\x18\x06 \x01(\x08\x12\x0c\n\x04type\x18\x07 \x01(\t\x12\x10\n\x08priority\x18\x08 \x01(\x11\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"[\n\x0f\x44\x65liverResponse\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x15\n\rexecution_ids\x18\x02 \x03(\t\x12\x11\n\tduplicate\x18\x03 \x01(\x08\x12\x0c\n\x04note\x18\x04 \x01(\t\"\x8f\x01\n\x14\x44\x65liverStreamRequest\x12\x35\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32&.headrace.v1.DeliverStreamRequest.Call\x1a@\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12,\n\x07request\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.DeliverRequest\"\xce\x01\n\x15\x44\x65liverStreamResponse\x12:\n\x07\x61nswers\x18\x01 \x03(\x0b\x32).headrace.v1.DeliverStreamResponse.Answer\x1ay\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x30\n\x08response\x18\x02 \x01(\x0b\x32\x1c.headrace.v1.DeliverResponseH\x00\x12\'\n\x07refusal\x18\x03 \x01(\x0b\x32\x14.headrace.v1.RefusalH\x00\x42\x08\n\x06result2\xb1\x01\n\rIntakeService\x12\x44\n\x07\x44\x65liver\x12\x1b.headrace.v1.DeliverRequest\x1a\x1c.headrace.v1.DeliverResponse\x12Z\n\rDeliverStream\x12!.headrace.v1.DeliverStreamRequest\x1a\".headrace.v1.DeliverStreamResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18headrace/v1/intake.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headrace/v1/errors.proto\x1a\x1aheadrace/v1/statuses.proto\"\xfc\x01\n\x0e\x44\x65liverRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x39\n\x07headers\x18\x04 \x03(\x0b\x32(.headrace.v1.DeliverRequest.HeadersEntry\x12&\n\x02\x61t\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04test\x18\x06 \x01(\x08\x12\x0c\n\x04type\x18\x07 \x01(\t\x12\x10\n\x08priority\x18\x08 \x01(\x11\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"[\n\x0f\x44\x65liverResponse\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x15\n\rexecution_ids\x18\x02 \x03(\t\x12\x11\n\tduplicate\x18\x03 \x01(\x08\x12\x0c\n\x04note\x18\x04 \x01(\t\";\n\nRunRequest\x12-\n\x08\x64\x65livery\x18\x01 \x01(\x0b\x32\x1b.headrace.v1.DeliverRequest\"z\n\x0bRunResponse\x12-\n\x07receipt\x18\x01 \x01(\x0b\x32\x1c.headrace.v1.DeliverResponse\x12,\n\x06status\x18\x02 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12\x0e\n\x06output\x18\x03 \x01(\x0c\"\x8f\x01\n\x14\x44\x65liverStreamRequest\x12\x35\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32&.headrace.v1.DeliverStreamRequest.Call\x1a@\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12,\n\x07request\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.DeliverRequest\"\xce\x01\n\x15\x44\x65liverStreamResponse\x12:\n\x07\x61nswers\x18\x01 \x03(\x0b\x32).headrace.v1.DeliverStreamResponse.Answer\x1ay\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x30\n\x08response\x18\x02 \x01(\x0b\x32\x1c.headrace.v1.DeliverResponseH\x00\x12\'\n\x07refusal\x18\x03 \x01(\x0b\x32\x14.headrace.v1.RefusalH\x00\x42\x08\n\x06result2\xeb\x01\n\rIntakeService\x12\x44\n\x07\x44\x65liver\x12\x1b.headrace.v1.DeliverRequest\x1a\x1c.headrace.v1.DeliverResponse\x12Z\n\rDeliverStream\x12!.headrace.v1.DeliverStreamRequest\x1a\".headrace.v1.DeliverStreamResponse(\x01\x30\x01\x12\x38\n\x03Run\x12\x17.headrace.v1.RunRequest\x1a\x18.headrace.v1.RunResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,20 +36,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DELIVERREQUEST_HEADERSENTRY']._loaded_options = None
   _globals['_DELIVERREQUEST_HEADERSENTRY']._serialized_options = b'8\001'
-  _globals['_DELIVERREQUEST']._serialized_start=101
-  _globals['_DELIVERREQUEST']._serialized_end=353
-  _globals['_DELIVERREQUEST_HEADERSENTRY']._serialized_start=307
-  _globals['_DELIVERREQUEST_HEADERSENTRY']._serialized_end=353
-  _globals['_DELIVERRESPONSE']._serialized_start=355
-  _globals['_DELIVERRESPONSE']._serialized_end=446
-  _globals['_DELIVERSTREAMREQUEST']._serialized_start=449
-  _globals['_DELIVERSTREAMREQUEST']._serialized_end=592
-  _globals['_DELIVERSTREAMREQUEST_CALL']._serialized_start=528
-  _globals['_DELIVERSTREAMREQUEST_CALL']._serialized_end=592
-  _globals['_DELIVERSTREAMRESPONSE']._serialized_start=595
-  _globals['_DELIVERSTREAMRESPONSE']._serialized_end=801
-  _globals['_DELIVERSTREAMRESPONSE_ANSWER']._serialized_start=680
-  _globals['_DELIVERSTREAMRESPONSE_ANSWER']._serialized_end=801
-  _globals['_INTAKESERVICE']._serialized_start=804
-  _globals['_INTAKESERVICE']._serialized_end=981
+  _globals['_DELIVERREQUEST']._serialized_start=129
+  _globals['_DELIVERREQUEST']._serialized_end=381
+  _globals['_DELIVERREQUEST_HEADERSENTRY']._serialized_start=335
+  _globals['_DELIVERREQUEST_HEADERSENTRY']._serialized_end=381
+  _globals['_DELIVERRESPONSE']._serialized_start=383
+  _globals['_DELIVERRESPONSE']._serialized_end=474
+  _globals['_RUNREQUEST']._serialized_start=476
+  _globals['_RUNREQUEST']._serialized_end=535
+  _globals['_RUNRESPONSE']._serialized_start=537
+  _globals['_RUNRESPONSE']._serialized_end=659
+  _globals['_DELIVERSTREAMREQUEST']._serialized_start=662
+  _globals['_DELIVERSTREAMREQUEST']._serialized_end=805
+  _globals['_DELIVERSTREAMREQUEST_CALL']._serialized_start=741
+  _globals['_DELIVERSTREAMREQUEST_CALL']._serialized_end=805
+  _globals['_DELIVERSTREAMRESPONSE']._serialized_start=808
+  _globals['_DELIVERSTREAMRESPONSE']._serialized_end=1014
+  _globals['_DELIVERSTREAMRESPONSE_ANSWER']._serialized_start=893
+  _globals['_DELIVERSTREAMRESPONSE_ANSWER']._serialized_end=1014
+  _globals['_INTAKESERVICE']._serialized_start=1017
+  _globals['_INTAKESERVICE']._serialized_end=1252
 # @@protoc_insertion_point(module_scope)

@@ -2,6 +2,7 @@ import datetime
 
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from headrace.v1 import errors_pb2 as _errors_pb2
+from headrace.v1 import statuses_pb2 as _statuses_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -48,6 +49,22 @@ class DeliverResponse(_message.Message):
     duplicate: bool
     note: str
     def __init__(self, event_id: _Optional[str] = ..., execution_ids: _Optional[_Iterable[str]] = ..., duplicate: _Optional[bool] = ..., note: _Optional[str] = ...) -> None: ...
+
+class RunRequest(_message.Message):
+    __slots__ = ("delivery",)
+    DELIVERY_FIELD_NUMBER: _ClassVar[int]
+    delivery: DeliverRequest
+    def __init__(self, delivery: _Optional[_Union[DeliverRequest, _Mapping]] = ...) -> None: ...
+
+class RunResponse(_message.Message):
+    __slots__ = ("receipt", "status", "output")
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    receipt: DeliverResponse
+    status: _statuses_pb2.ExecutionStatus
+    output: bytes
+    def __init__(self, receipt: _Optional[_Union[DeliverResponse, _Mapping]] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., output: _Optional[bytes] = ...) -> None: ...
 
 class DeliverStreamRequest(_message.Message):
     __slots__ = ("calls",)

@@ -45,6 +45,11 @@ class IntakeServiceStub:
                 request_serializer=headrace_dot_v1_dot_intake__pb2.DeliverStreamRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_intake__pb2.DeliverStreamResponse.FromString,
                 _registered_method=True)
+        self.Run = channel.unary_unary(
+                '/headrace.v1.IntakeService/Run',
+                request_serializer=headrace_dot_v1_dot_intake__pb2.RunRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_intake__pb2.RunResponse.FromString,
+                _registered_method=True)
 
 
 class IntakeServiceServicer:
@@ -66,6 +71,15 @@ class IntakeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Run(self, request, context):
+        """Deliver and then ExecutionService.WaitExecution, in one call. It needs the roles deliver and read.
+        If the delivery does not start exactly one execution, it is stored, and the call is FAILED_PRECONDITION.
+        With a key, it is safe to send again after any error, and to go on waiting.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IntakeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -78,6 +92,11 @@ def add_IntakeServiceServicer_to_server(servicer, server):
                     servicer.DeliverStream,
                     request_deserializer=headrace_dot_v1_dot_intake__pb2.DeliverStreamRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_intake__pb2.DeliverStreamResponse.SerializeToString,
+            ),
+            'Run': grpc.unary_unary_rpc_method_handler(
+                    servicer.Run,
+                    request_deserializer=headrace_dot_v1_dot_intake__pb2.RunRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_intake__pb2.RunResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -135,6 +154,33 @@ class IntakeService:
             '/headrace.v1.IntakeService/DeliverStream',
             headrace_dot_v1_dot_intake__pb2.DeliverStreamRequest.SerializeToString,
             headrace_dot_v1_dot_intake__pb2.DeliverStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Run(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.IntakeService/Run',
+            headrace_dot_v1_dot_intake__pb2.RunRequest.SerializeToString,
+            headrace_dot_v1_dot_intake__pb2.RunResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,11 @@ class IntakeServiceStub:
     """
     DeliverStream: _grpc.StreamStreamMultiCallable[_intake_pb2.DeliverStreamRequest, _intake_pb2.DeliverStreamResponse]
     """Deliver, many calls to a message. Answers may come in any order."""
+    Run: _grpc.UnaryUnaryMultiCallable[_intake_pb2.RunRequest, _intake_pb2.RunResponse]
+    """Deliver and then ExecutionService.WaitExecution, in one call. It needs the roles deliver and read.
+    If the delivery does not start exactly one execution, it is stored, and the call is FAILED_PRECONDITION.
+    With a key, it is safe to send again after any error, and to go on waiting.
+    """
 
 @_typing.type_check_only
 class IntakeServiceAsyncStub(IntakeServiceStub):
@@ -51,6 +56,11 @@ class IntakeServiceAsyncStub(IntakeServiceStub):
     """
     DeliverStream: _aio.StreamStreamMultiCallable[_intake_pb2.DeliverStreamRequest, _intake_pb2.DeliverStreamResponse]  # type: ignore[assignment]
     """Deliver, many calls to a message. Answers may come in any order."""
+    Run: _aio.UnaryUnaryMultiCallable[_intake_pb2.RunRequest, _intake_pb2.RunResponse]  # type: ignore[assignment]
+    """Deliver and then ExecutionService.WaitExecution, in one call. It needs the roles deliver and read.
+    If the delivery does not start exactly one execution, it is stored, and the call is FAILED_PRECONDITION.
+    With a key, it is safe to send again after any error, and to go on waiting.
+    """
 
 class IntakeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Accepts deliveries. Served by intake."""
@@ -72,5 +82,16 @@ class IntakeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_intake_pb2.DeliverStreamResponse], _abc.AsyncIterator[_intake_pb2.DeliverStreamResponse]]:
         """Deliver, many calls to a message. Answers may come in any order."""
+
+    @_abc_1.abstractmethod
+    def Run(
+        self,
+        request: _intake_pb2.RunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_intake_pb2.RunResponse, _abc.Awaitable[_intake_pb2.RunResponse]]:
+        """Deliver and then ExecutionService.WaitExecution, in one call. It needs the roles deliver and read.
+        If the delivery does not start exactly one execution, it is stored, and the call is FAILED_PRECONDITION.
+        With a key, it is safe to send again after any error, and to go on waiting.
+        """
 
 def add_IntakeServiceServicer_to_server(servicer: IntakeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
