@@ -3,7 +3,6 @@
 import asyncio
 import os
 from itertools import chain, islice, repeat, zip_longest
-from operator import methodcaller
 
 from headrace.keys import keys_in
 from headrace_lifecycle.claims import LearnKeys, Start, Take
@@ -12,6 +11,7 @@ from headrace_lifecycle.ticks import Hold, Tick
 from headrace_runtime.service import wait_until
 from headrace_scheduler.aftermath import Aftermath
 from headrace_scheduler.agenda import CONTENDED, Agenda
+from headrace_scheduler.alarm import NEVER
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
 from headrace_scheduler.records import Reader
@@ -30,7 +30,7 @@ _HOLDS_PER_COMMIT = 250
 class Claiming:
     def __init__(self, db: Database, reader: Reader, agenda: Agenda, aftermath: Aftermath) -> None:
         self._db, self._reader, self._agenda, self._aftermath = db, reader, agenda, aftermath
-        self._dispatch = agenda.dispatch
+        self._dispatch, self._packing = agenda.dispatch, agenda.dispatch.packing
         self._closed = False
 
     def close(self) -> None:
@@ -42,12 +42,13 @@ class Claiming:
         while not self._closed:
             now = self._db.now()
             floor, tick = agenda.alarm.floor, agenda.alarm.ring(now)
+            look_again_at = self._packing.take_back(now) or NEVER
             if tick or self._dispatch.could_claim():
                 commit = Commit(self._reader, now)
                 if await self._aftermath.of(commit, self._store(commit, tick, floor)):
                     await asyncio.sleep(0.1)
             else:
-                await wait_until(agenda.to_claim, agenda.alarm.at - now)
+                await wait_until(agenda.to_claim, min(agenda.alarm.at, look_again_at) - now)
 
     async def _store(self, commit: Commit, tick: Tick | None, floor: int) -> None:
         async with self._db.transaction("read") as db:
@@ -120,6 +121,10 @@ class Claiming:
             room -= len(rows) + self._give_more(
                 commit, [entry for entry, _ in claimed], streams, queue, share - len(rows)
             )
+            keeping_up = self._packing.workers_keep_up(streams, queue, deployment, commit.now)
+            # One full claim shows nothing. If they are all full, the other replicas' trust runs out.
+            if len(rows) < share or not keeping_up:
+                commit.in_hand[queue] = keeping_up
             if room <= 0:
                 return
 
@@ -133,11 +138,17 @@ class Claiming:
         return sum(self._give(commit, entry, streams, queue, task) for entry, task in islice(in_turn, most))
 
     def _give(self, commit: Commit, entry: Entry, streams: list[WorkerStream], queue: str, task: int) -> bool:
-        stream = streams[0] if len(streams) == 1 else max(streams, key=methodcaller("room", queue))
+        record = entry.record
+        stream = (
+            streams[0]
+            if len(streams) == 1
+            else self._packing.choose(streams, queue, record.deployment, commit.now)
+        )
         if stream.room(queue) <= 0:
             # The worker left or began to drain during the claim. The aftermath marks the queue ready again.
             return False
-        record = entry.record
+        if not stream.held:
+            stream.busy_since = commit.now
         taker = stream.taker(record.id, record.deployment)
         record.slot_since = commit.now
         if queue.endswith(APART):

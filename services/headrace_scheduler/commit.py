@@ -25,6 +25,8 @@ class Commit:
         """Executions that could not be read or decided. They are left out, and the rest go on."""
         self.queues: list[tuple[str, int]] = []
         """The queues claimed from, with their floors."""
+        self.in_hand: dict[str, bool] = {}
+        """For some of them, whether this replica can do without the others' help."""
         self.changes = transitions.Changes()
         self.written: Container[str] = ()
         self.supplies = Supplies()

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator
 
 from headrace_lifecycle.standing import START
 from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.packing import Packing
 from headrace_scheduler.streams import WorkerStream
 from headrace_store.queues import BLOCKED, parts_of, switched_queues
 
-_QUEUES_PER_COMMIT = 8
+_QUEUES_PER_COMMIT = 32
 
 
 class Dispatch:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
+        self.packing = Packing()
         self.streams: list[WorkerStream] = []
         self._offering: dict[str, list[WorkerStream]] = {}
         # Queues believed to have jobs, in the order of their turns, each with the least rank that a job may have.
@@ -76,6 +78,8 @@ class Dispatch:
                 yield queue, self._ready.pop(queue, 0), streams, -(-free // (len(due) - place))
 
     def _serving(self, queue: str) -> list[WorkerStream]:
+        if self.packing.is_left(queue):
+            return []
         deployment, step = parts_of(queue)
         streams = self._offering[deployment]
         if step == START:

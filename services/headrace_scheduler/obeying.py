@@ -96,6 +96,8 @@ class Obeying:
 
     def _obey(self, commit: Commit, entry: Entry, order: Order, was_full: bool) -> None:
         record, stream, command = entry.record, order.stream, order.command
+        if order.took:
+            self._agenda.dispatch.packing.note_step(record.deployment, order.took)
         if (
             order.may_follow
             and stream

@@ -18,6 +18,8 @@ class Order(Struct, gc=False):
     may_follow: bool = False
     """The worker can take the next task straight away."""
     size: int = 0
+    took: int = 0
+    """How long the step ran, in microseconds, if the worker said."""
 
 
 class Inbox:

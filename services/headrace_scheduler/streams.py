@@ -26,7 +26,7 @@ class WorkerStream:
         self._brought = frozenset(hello.held)
         self.held: dict[str, Record | None] = dict.fromkeys(self._brought)
         """The tokens that fill its slots. Each keeps its execution's record in the cache."""
-        self.heard_at = 0
+        self.heard_at = self.busy_since = 0
         self.apart: str | None = None
         """The token of the last task that it took from an APART queue."""
         self.draining = False
@@ -48,6 +48,10 @@ class WorkerStream:
         if queue.endswith(APART):
             return 0 if self.apart in self.held else min(self.free, 1)
         return self.free
+
+    def silence(self, now: int) -> int:
+        """For how long it has had tasks, and said nothing."""
+        return now - max(self.heard_at, self.busy_since) if self.held else 0
 
     def __contains__(self, token: object) -> bool:
         """Whether the worker may hold this token. After the stream has ended, there is no telling."""

@@ -114,6 +114,14 @@ class Waiters:
         if self._unread:
             self._wake.set()
 
+    def began(self, ids: Iterable[str]) -> None:
+        """They are RUNNING now, which is no news to those who wait only for an ending."""
+        self.read_again(
+            id
+            for id in ids
+            if any(one.statuses or one.after_revision is not None for one in self._waiting.get(id, ()))
+        )
+
     def close(self) -> None:
         self._closed = True
         self._wake.set()

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/notices.proto\x12\x0bheadrace.v1\"\x96\x02\n\x06Notice\x12:\n\x0cready_queues\x18\x01 \x03(\x0b\x32$.headrace.v1.Notice.ReadyQueuesEntry\x12\x1a\n\x12\x63hanged_executions\x18\x02 \x03(\t\x12\x16\n\x0erevoked_tokens\x18\x03 \x03(\t\x12\x17\n\x0f\x63\x61talog_changed\x18\x04 \x01(\x08\x12\x15\n\x08timer_at\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08\x61rrivals\x18\x06 \x01(\x08\x12\x19\n\x11scheduler_present\x18\x07 \x01(\x08\x1a\x32\n\x10ReadyQueuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x0b\n\t_timer_atb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/notices.proto\x12\x0bheadrace.v1\"\xb7\x03\n\x06Notice\x12:\n\x0cready_queues\x18\x01 \x03(\x0b\x32$.headrace.v1.Notice.ReadyQueuesEntry\x12\x1a\n\x12\x63hanged_executions\x18\x02 \x03(\t\x12\x16\n\x0erevoked_tokens\x18\x03 \x03(\t\x12\x17\n\x0f\x63\x61talog_changed\x18\x04 \x01(\x08\x12\x15\n\x08timer_at\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08\x61rrivals\x18\x06 \x01(\x08\x12\x19\n\x11scheduler_present\x18\x07 \x01(\x08\x12=\n\x0equeues_in_hand\x18\x08 \x03(\x0b\x32%.headrace.v1.Notice.QueuesInHandEntry\x12\x0f\n\x07replica\x18\t \x01(\t\x12\x1a\n\x12running_executions\x18\n \x03(\t\x1a\x32\n\x10ReadyQueuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x33\n\x11QueuesInHandEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x08:\x02\x38\x01\x42\x0b\n\t_timer_atb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_NOTICE_READYQUEUESENTRY']._loaded_options = None
   _globals['_NOTICE_READYQUEUESENTRY']._serialized_options = b'8\001'
+  _globals['_NOTICE_QUEUESINHANDENTRY']._loaded_options = None
+  _globals['_NOTICE_QUEUESINHANDENTRY']._serialized_options = b'8\001'
   _globals['_NOTICE']._serialized_start=43
-  _globals['_NOTICE']._serialized_end=321
-  _globals['_NOTICE_READYQUEUESENTRY']._serialized_start=258
-  _globals['_NOTICE_READYQUEUESENTRY']._serialized_end=308
+  _globals['_NOTICE']._serialized_end=482
+  _globals['_NOTICE_READYQUEUESENTRY']._serialized_start=366
+  _globals['_NOTICE_READYQUEUESENTRY']._serialized_end=416
+  _globals['_NOTICE_QUEUESINHANDENTRY']._serialized_start=418
+  _globals['_NOTICE_QUEUESINHANDENTRY']._serialized_end=469
 # @@protoc_insertion_point(module_scope)
