@@ -4,7 +4,7 @@ import copy
 
 from headrace.client import rpcs
 from headrace.client.async_transport import AsyncTransport
-from headrace.client.deliveries import only_execution
+from headrace.client.receipts import only_execution
 from headrace.errors import HeadraceError
 from headrace.v1.executions_pb2 import WaitExecutionRequest
 from headrace.v1.intake_pb2 import DeliverRequest, RunResponse

@@ -16,7 +16,7 @@ from headrace.priorities import check_priority
 from headrace.records import Receipt
 from headrace.statuses import ExecutionStatus
 from headrace.v1.executions_pb2 import WaitExecutionRequest
-from headrace.v1.intake_pb2 import DeliverRequest, DeliverResponse
+from headrace.v1.intake_pb2 import DeliverRequest
 
 _SUCCEEDED = wire.STATUSES.number[ExecutionStatus.SUCCEEDED]
 
@@ -73,23 +73,18 @@ class Deliveries:
         stored = await self._transport.call(
             rpcs.DELIVER, _request(source, data, key, headers, type, None, test, priority), deadline=deadline
         )
-        id = only_execution(stored, source)
-        ended = await wait_for(self._transport, WaitExecutionRequest(id=id), deadline)
+        ids = stored.execution_ids
+        if not ids:
+            raise InvalidState(f"the delivery is stored as event {stored.event_id}, but {stored.note}")
+        if len(ids) != 1:
+            raise InvalidState(
+                f"the delivery is stored as event {stored.event_id}, but {source!r} started {len(ids)} "
+                "executions and run() returns the output of one; use deliver() and executions.wait()"
+            )
+        ended = await wait_for(self._transport, WaitExecutionRequest(id=ids[0]), deadline)
         if ended.status != _SUCCEEDED:
-            raise ExecutionFailed(await get_execution(self._transport, id))
+            raise ExecutionFailed(await get_execution(self._transport, ids[0]))
         return values.decode(ended.output, "the output")
-
-
-def only_execution(stored: DeliverResponse, source: str) -> str:
-    ids = stored.execution_ids
-    if not ids:
-        raise InvalidState(f"the delivery is stored as event {stored.event_id}, but {stored.note}")
-    if len(ids) != 1:
-        raise InvalidState(
-            f"the delivery is stored as event {stored.event_id}, but {source!r} started {len(ids)} "
-            "executions and run() returns the output of one; use deliver() and executions.wait()"
-        )
-    return ids[0]
 
 
 def _request(
