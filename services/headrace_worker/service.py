@@ -110,8 +110,12 @@ class Worker(Service):
         # gRPC can hide a refusal behind a closed stream. The next try hears it, so the first failures say nothing.
         quiet_until = time.monotonic() + 1
         while True:
+            began = time.monotonic()
             error = await self._work()
-            self._connected = False
+            served, self._connected = self._connected and time.monotonic() > began + 1, False
+            if served and isinstance(error, Unavailable):
+                # Schedulers end streams as a matter of course. It is trouble only if no other can be had.
+                continue
             if isinstance(error, _REFUSED) and not self._hello.reconnecting:
                 raise SetupError(str(error))
             if not self.stopping.is_set() and (self._hello.reconnecting or time.monotonic() > quiet_until):
