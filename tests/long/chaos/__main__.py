@@ -16,7 +16,7 @@ from tests.long.chaos.workflows import LEASE_SECONDS
 def catches_a_broken_fence(folder, seed):
     print("With the fence broken on purpose, a stale result must be caught.")
     # A worker that is cut off finishes its steps, and reports once others have taken them over.
-    faults = [plan.Fault("black-hole", plan.WORKER_LINKS[turn % 2], LEASE_SECONDS + 3) for turn in range(4)]
+    faults = [plan.Fault("cut", plan.WORKER_LINKS[turn % 2], LEASE_SECONDS + 2) for turn in range(4)]
     orders = plan.orders(seed, 400, {"slow": plan.MIX["slow"]})
     evidence = gather_evidence(folder, seed, orders, faults, "tests.long.chaos.unfenced")
     stale = list(rules.no_stale_result_is_recorded(evidence))

@@ -101,7 +101,9 @@ def faults(seed, count):
     deck = [(kind, targets) for weight, kind, targets in FAULTS for _ in range(weight)]
     while len(made) < count:
         for kind, targets in chance.sample(deck, len(deck)):
-            target = chance.choice(targets)
+            # A second fault at one target waits for the first, and holds up the deliveries.
+            recent = {fault.target for fault in made[-4:]}
+            target = chance.choice([each for each in targets if each not in recent] or targets)
             # Shorter than a lease, longer than one, and now and then past the ten seconds that a lock is kept.
             seconds = chance.choices([0.5, 2, LEASE_SECONDS + 2, 12], [3, 3, 3, target != "postgres"])[0]
             made.append(Fault(kind, target, round(seconds * chance.uniform(0.9, 1.2), 1)))
