@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from headrace import wire
+from headrace import traces, wire
 from headrace.bodies import Meter
 from headrace.errors import HeadraceError, InvalidArgument
 from headrace.names import new_id
@@ -45,7 +45,7 @@ class IntakeApi(intake_pb2_grpc.IntakeServiceServicer):
 
     @rpc.refusing
     async def Deliver(self, request: pb.DeliverRequest, context: rpc.Context) -> Any:
-        return await rpc.answer(self._deliver, request)
+        return await rpc.answer(self._deliver, _with_trace(request, context))
 
     @rpc.refusing
     async def DeliverStream(self, request_iterator: Any, context: rpc.Context) -> Any:  # type: ignore[override]
@@ -53,7 +53,15 @@ class IntakeApi(intake_pb2_grpc.IntakeServiceServicer):
 
     @rpc.refusing
     async def Run(self, request: pb.RunRequest, context: rpc.Context) -> pb.RunResponse:
-        return await self._runs.run(self._deliver, request.delivery, context)
+        return await self._runs.run(self._deliver, _with_trace(request.delivery, context), context)
+
+
+def _with_trace(request: pb.DeliverRequest, context: rpc.Context) -> pb.DeliverRequest:
+    """Not for a stream, whose metadata is shared by unrelated calls."""
+    metadata = {name: str(value) for name, value in context.invocation_metadata() or ()}
+    if trace := traces.context_in(metadata):
+        request.headers.update(dict(traces.with_context(request.headers, trace) or {}))
+    return request
 
 
 def _start_of(request: pb.DeliverRequest) -> int:

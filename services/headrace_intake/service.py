@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import grpc
 from aiohttp import web
+from prometheus_client import Metric
 
 from headrace.errors import Unavailable
 from headrace.v1 import events_pb2_grpc, intake_pb2_grpc, sources_pb2_grpc
@@ -19,6 +20,7 @@ from headrace_intake.runs import Runs
 from headrace_intake.screening import Screening
 from headrace_intake.source_api import SourceApi
 from headrace_intake.webhooks import Webhooks
+from headrace_runtime import metrics
 from headrace_runtime.access import Tokens
 from headrace_runtime.bus import Bus
 from headrace_runtime.logs import Trouble
@@ -33,7 +35,7 @@ class Intake(Service):
         self, settings: Settings, db: Database, bus: Bus, scheduler: Peer, *, secrets_optional: bool = False
     ) -> None:
         super().__init__()
-        self._db = db
+        self._db, self._bus = db, bus
         self._routes = routes = Routes()
         self._refusals = refusals = Refusals(db, routes)
         admission = Admission(settings.body_limit)
@@ -48,6 +50,7 @@ class Intake(Service):
         self._hooks = Hooks(scheduler, admission, receiver, settings.output_limit)
 
     def mount(self, server: grpc.aio.Server, app: web.Application) -> list[str]:
+        metrics.serve(app, self._gauges)
         intake_pb2_grpc.add_IntakeServiceServicer_to_server(self._api, server)
         events_pb2_grpc.add_EventServiceServicer_to_server(self._events, server)
         sources_pb2_grpc.add_SourceServiceServicer_to_server(self._sources, server)
@@ -73,6 +76,9 @@ class Intake(Service):
         self._api.streams.close()
         await self._runs.close()
         await self._catch_up()
+
+    async def _gauges(self) -> list[Metric]:
+        return [metrics.connected("intake", database=not self._db.outage, nats=self._bus.connected)]
 
     async def _catch_up(self) -> None:
         if not self._db.outage:

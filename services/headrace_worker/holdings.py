@@ -11,7 +11,7 @@ from headrace import wire
 from headrace.context import LOG_LINES, Log
 from headrace.v1 import workers_pb2 as pb
 from headrace.workflow import Workflow
-from headrace_runtime.logs import log
+from headrace_runtime.logs import log, without_tokens
 from headrace_worker.attempts import failure_of
 from headrace_worker.inputs import Inputs
 from headrace_worker.runner import Job, Runner
@@ -190,13 +190,12 @@ class Holdings:
 
 def _log_failure(task: pb.Task, report: pb.Report) -> None:
     error = report.error if report.HasField("error") else report.terminal_error
-    message = error.message
     # A step that fails to send its URLs may well quote them.
-    for url in (task.resume_url, task.cancel_url):
-        message = message.replace(url.rpartition("/")[2], "[token]")
+    message = without_tokens(error.message, task.execution_id)
     log.warning(
         "a step failed",
         execution_id=task.execution_id,
+        deployment=task.deployment,
         step=task.step,
         attempt=task.attempt,
         error=f"{error.type}: {message[:300]}",

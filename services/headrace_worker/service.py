@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 import grpc
+from aiohttp import web
+from prometheus_client import Metric
 
 from headrace import wire
 from headrace.errors import (
@@ -26,6 +28,7 @@ from headrace.sources import Source
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.workers_pb2_grpc import WorkerServiceStub
 from headrace.workflow import Workflow
+from headrace_runtime import metrics
 from headrace_runtime.logs import Trouble, log
 from headrace_runtime.service import Peer, Service, wait_for
 from headrace_runtime.settings import Settings
@@ -63,6 +66,17 @@ class Worker(Service):
         self._connected = False
         self._abandoned = asyncio.Event()
         self._trouble = Trouble("connected to the scheduler")
+
+    def mount(self, server: grpc.aio.Server, app: web.Application) -> list[str]:
+        metrics.serve(app, self._gauges)
+        return []
+
+    async def _gauges(self) -> list[Metric]:
+        return [
+            metrics.connected("worker", scheduler=self._connected),
+            metrics.gauge("headrace_worker_slots", "Tasks that it may hold.", self._hello.concurrency),
+            metrics.gauge("headrace_worker_slots_busy", "Tasks that it holds.", len(self._holdings.held)),
+        ]
 
     def unready(self) -> str | None:
         return None if self._connected else self._trouble.current or "connecting to the scheduler"
