@@ -55,7 +55,7 @@ class Aftermath:
 
     def _settle(self, commit: Commit) -> None:
         agenda = self._agenda
-        changed, revoked = [], []
+        changed, running, revoked = list[str](), list[str](), list[str]()
         jobs: list[Row] = []
         for id in commit.faulty:
             agenda.aside.put_faulty(id)
@@ -69,7 +69,7 @@ class Aftermath:
                 # Not only its new jobs: a claim may have skipped the others while this commit had it locked.
                 jobs += entry.job_rows
                 if entry.history:
-                    changed.append(id)
+                    (running if entry.state.status is ExecutionStatus.RUNNING else changed).append(id)
             else:
                 self._undo(entry, commit)
                 # A stale cache can be put right at once; a lock needs a moment.
@@ -91,10 +91,18 @@ class Aftermath:
             queues[queue] = min(rank, queues[queue]) if queue in queues else rank
         agenda.look_for_work(queues.items())
         agenda.ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
-        if (queues or changed or revoked) and time.monotonic() < self._company_until:
-            self._bus.publish(
-                bus.WORK, Notice(ready_queues=queues, changed_executions=changed, revoked_tokens=revoked)
+        if (
+            queues or changed or running or revoked or any(commit.in_hand.values())
+        ) and time.monotonic() < self._company_until:
+            notice = Notice(
+                ready_queues=queues,
+                changed_executions=changed,
+                running_executions=running,
+                revoked_tokens=revoked,
+                queues_in_hand=commit.in_hand,
+                replica=agenda.dispatch.packing.replica,
             )
+            self._bus.publish(bus.WORK, notice)
 
     def _act_on(self, entry: Entry, commit: Commit) -> None:
         record = entry.record

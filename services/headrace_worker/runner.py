@@ -90,7 +90,9 @@ class Runner:
         running = attempt(token, step, context, self._threads, output_limit)
         traced = self._recording or "traceparent" in context.event.headers
         report = await (spans.traced(context, running) if traced else running)
-        _SECONDS.observe(time.perf_counter() - began, (context.deployment, context.step))
+        took = time.perf_counter() - began
+        _SECONDS.observe(took, (context.deployment, context.step))
+        report.ran_microseconds = int(took * 1e6) + 1
         if self._running.pop(token, None):
             if not self._reports:
                 self._loop.call_soon(self._flush)

@@ -8,9 +8,10 @@ from headrace import traces, values, wire
 from headrace.client import rpcs
 from headrace.client.executions import deadline_of, wait_for
 from headrace.client.reading import get_execution
+from headrace.client.receipts import only_execution
 from headrace.client.transport import Transport
 from headrace.durations import Duration, check_time
-from headrace.errors import ExecutionFailed, InvalidArgument, InvalidState
+from headrace.errors import ExecutionFailed, InvalidArgument
 from headrace.names import new_id
 from headrace.priorities import check_priority
 from headrace.records import Receipt
@@ -73,17 +74,10 @@ class Deliveries:
         stored = await self._transport.call(
             rpcs.DELIVER, _request(source, data, key, headers, type, None, test, priority), deadline=deadline
         )
-        ids = stored.execution_ids
-        if not ids:
-            raise InvalidState(f"the delivery is stored as event {stored.event_id}, but {stored.note}")
-        if len(ids) != 1:
-            raise InvalidState(
-                f"the delivery is stored as event {stored.event_id}, but {source!r} started {len(ids)} "
-                "executions and run() returns the output of one; use deliver() and executions.wait()"
-            )
-        ended = await wait_for(self._transport, WaitExecutionRequest(id=ids[0]), deadline)
+        id = only_execution(stored, source)
+        ended = await wait_for(self._transport, WaitExecutionRequest(id=id), deadline)
         if ended.status != _SUCCEEDED:
-            raise ExecutionFailed(await get_execution(self._transport, ids[0]))
+            raise ExecutionFailed(await get_execution(self._transport, id))
         return values.decode(ended.output, "the output")
 
 
