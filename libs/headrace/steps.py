@@ -25,7 +25,8 @@ class Retry:
     """How often a step is tried, and how long each retry waits.
 
     Retry n, counted from 0, waits `delay` (fixed), `delay * (n + 1)` (linear) or `delay * 2**n`
-    (exponential). The wait is capped at `max_delay`; then chance adds up to `jitter` times as much.
+    (exponential). The wait is capped at `max_delay`; then chance adds up to `jitter`: a fraction of it,
+    or a duration.
     """
 
     def __init__(
@@ -34,7 +35,7 @@ class Retry:
         delay: Duration = "2s",
         backoff: Backoff = "exponential",
         max_delay: Duration = "1h",
-        jitter: float = 0.1,
+        jitter: float | Duration = 0.1,
     ) -> None:
         if type(attempts) is not int or not 1 <= attempts <= _MOST_ATTEMPTS:
             raise InvalidArgument(
@@ -43,8 +44,11 @@ class Retry:
             )
         if backoff not in ("fixed", "linear", "exponential"):
             raise InvalidArgument(f'backoff is {backoff!r}; use "fixed", "linear" or "exponential"')
+        self.jitter_time = timedelta()
+        if isinstance(jitter, str | timedelta):
+            self.jitter_time, jitter = parse_duration(jitter, "jitter"), 0
         if not (isinstance(jitter, int | float) and 0 <= jitter <= 1):
-            raise InvalidArgument(f"jitter is {jitter!r}; give a fraction from 0 to 1")
+            raise InvalidArgument(f"jitter is {jitter!r}; give a fraction from 0 to 1, or a duration")
         self.attempts = attempts
         self.delay = parse_duration(delay, "delay")
         self.backoff = backoff
@@ -121,6 +125,7 @@ class StepDefinition:
     is_async: bool
     options: StepOptions
     child: Child | None = None
+    external: bool = False
 
     @classmethod
     def of(cls, function: StepFunction, name: str | None, options: StepOptions) -> "StepDefinition":
@@ -132,6 +137,10 @@ class StepDefinition:
     def of_child(cls, child: Child, name: str | None, options: StepOptions) -> "StepDefinition":
         name = check_name(child.deployment if name is None else name, "step")
         return cls(name, _no_code, True, options, child)
+
+    @classmethod
+    def of_external(cls, name: str, options: StepOptions) -> "StepDefinition":
+        return cls(check_name(name, "step"), _no_code, True, options, external=True)
 
 
 async def _no_code(_: Context) -> NoReturn:

@@ -127,6 +127,13 @@ class Workflow:
             self.outline.add_step(step.name, input)
         self.steps[step.name] = step
 
+    def external(self, name: str, **options: Unpack[Options]) -> None:
+        """Add a step whose code is in another worker, such as one in another language, which offers it by name."""
+        with naming(self.name):
+            step = StepDefinition.of_external(name, check_options(options))
+            self.outline.add_step(step.name)
+        self.steps[step.name] = step
+
     def undo(
         self, step_name: str, *, name: str | None = None, **options: Unpack[Options]
     ) -> Callable[[_F], _F]:

@@ -11,7 +11,7 @@ from headrace_lifecycle import positions, revivals, scopes, walk
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Payload
 from headrace_lifecycle.pauses import wake
-from headrace_lifecycle.state import At, Failure, OperatorPause, Result, Skip, Task
+from headrace_lifecycle.state import At, Failure, Result, Skip, Task
 from headrace_lifecycle.tree import ForEach, loops_around
 
 _HELD = frozenset({ExecutionStatus.HELD})
@@ -41,6 +41,8 @@ class Act(Struct, frozen=True, gc=False):
     payload: Payload = Payload(b"null")
     expires_in: int | None = None
     item: tuple[int, ...] | None = None
+    paused: bool = False
+    keep_children: bool = False
 
     def apply(self, decision: Decision) -> None:
         status, allowed = decision.state.status, ALLOWED_FROM[self.action]
@@ -70,14 +72,14 @@ def _fail(decision: Decision, act: Act) -> None:
 
 def _pause(decision: Decision, act: Act) -> None:
     decision.cause += f": {act.note}" if act.note else ""
-    expires_at = None if act.expires_in is None else decision.now + act.expires_in
-    decision.state.pause = OperatorPause(decision.clock, expires_at, act.actor)
+    decision.pause(act.actor, act.expires_in)
 
 
 def _unpause(decision: Decision, act: Act) -> None:
     state = decision.state
     if state.pause is None:
         raise InvalidState("a step paused it, and not an operator; use resume")
+    held_back = {task.number for task in state.tasks.values() if state.holds_back(task)}
     stood, state.pause = decision.now - state.pause.since, None
 
     def later(time: int | None) -> int | None:
@@ -91,7 +93,7 @@ def _unpause(decision: Decision, act: Act) -> None:
         decision.put(
             replace(
                 task,
-                queued_at=task.queued_at and decision.now,
+                queued_at=task.queued_at and (decision.now if task.number in held_back else task.queued_at),
                 queue_timeout_at=later(task.queue_timeout_at),
                 total_timeout_at=later(task.total_timeout_at),
                 suspension=suspension,
@@ -162,6 +164,19 @@ def _only(decision: Decision, tasks: list[Task], problem: str) -> Task:
     return tasks[0]
 
 
+def _retry(decision: Decision, act: Act) -> None:
+    if act.paused:
+        decision.pause(act.actor)
+    revivals.retry(decision, act.keep_children)
+
+
+def _restart(decision: Decision, act: Act) -> None:
+    if act.paused:
+        decision.pause(act.actor)
+    decision.state.restart_data = None if act.payload.data == b"null" else decision.attach(act.payload)
+    revivals.restart(decision, act.step)
+
+
 def _release(decision: Decision, act: Act) -> None:
     if not decision.switched_on:
         raise InvalidState("its deployment is off; switch it on first")
@@ -176,8 +191,8 @@ _EFFECTS: dict[Action, tuple[str, Callable[[Decision, Act], None]]] = {
     Action.UNPAUSE: ("unpaused", _unpause),
     Action.RESUME: ("resumed", _resume),
     Action.SKIP: ("skipped", _skip),
-    Action.RETRY: ("retried", lambda decision, _: revivals.retry(decision)),
-    Action.RESTART: ("restarted", lambda decision, act: revivals.restart(decision, act.step)),
+    Action.RETRY: ("retried", _retry),
+    Action.RESTART: ("restarted", _restart),
     Action.RELEASE: ("released", _release),
     Action.DISCARD: ("discarded", _cancel),
 }

@@ -4,15 +4,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace import values
+from headrace.errors import InvalidState
 from headrace.statuses import ExecutionStatus, Reason, TaskStatus
-from headrace_lifecycle import failures, scopes, tickets, walk
+from headrace_lifecycle import failures, revivals, scopes, tickets, walk
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Born, Sent
-from headrace_lifecycle.signals import ChildEnded
-from headrace_lifecycle.state import Child, Failure, State, Task
+from headrace_lifecycle.signals import ChildEnded, ParentRetried
+from headrace_lifecycle.state import Child, Delegation, Failure, State, Task
 
 # No ancestor tries again after this, or the attempts would multiply at each level.
 _TOO_DEEP = "ChildrenTooDeep"
+NO_SUCH_CHILD = "NotFound"
+"""The type of the error for a child that could not be made, and so cannot be waited for again."""
 
 
 def launch(decision: Decision) -> bool:
@@ -22,7 +25,7 @@ def launch(decision: Decision) -> bool:
         return False
     for number in dict.fromkeys(decision.touched):
         task = state.tasks.get(number)
-        if task is None or task.queued_at is None or decision.workflow.steps[task.step].child is None:
+        if task is None or task.queued_at is None or task.options(decision.workflow).child is None:
             continue
         if tickets.has_passed(state, number):
             _launch(decision, task)
@@ -32,22 +35,25 @@ def launch(decision: Decision) -> bool:
 
 def _launch(decision: Decision, task: Task) -> None:
     workflow, state, now = decision.workflow, decision.state, decision.now
-    step, deepest = workflow.steps[task.step], workflow.bounds.child_depth
+    step, deepest = task.options(workflow), workflow.bounds.child_depth
     if state.depth >= deepest:
-        decision.cause = f"{step.name} would nest children too deep"
+        decision.cause = f"{task.step} would nest children too deep"
         message = (
-            f"step {step.name} would start a child {state.depth + 1} deep, and the limit is {deepest}; "
+            f"step {task.step} would start a child {state.depth + 1} deep, and the limit is {deepest}; "
             "check for a workflow that starts itself, or raise HEADRACE_CHILD_DEPTH"
         )
         failures.fail_execution(
             decision, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, Failure(_TOO_DEEP, message)
         )
         return
-    child = Child(decision.new_id(), now, decision.deadline(step.timeout))
+    child = Child(task.former_child or decision.new_id(), now, decision.deadline(step.timeout))
     decision.put(
         replace(task, child=child, queued_at=None, queue_timeout_at=None, blocked=False, started_at=now)
     )
     decision.note_run()
+    if task.former_child:
+        decision.effects.append(Sent(child.id, ParentRetried(task.number)))
+        return
     first = State(
         ExecutionStatus.WAITING if state.test_ttl is None else ExecutionStatus.DRAFT,
         now,
@@ -56,6 +62,9 @@ def _launch(decision: Decision, task: Task) -> None:
         parent_task=task.number,
         depth=state.depth + 1,
     )
+    if isinstance(step, Delegation):
+        decision.effects.append(Born(child.id, first, step.child, attachment=step.body))
+        return
     inputs = scopes.inputs_of(workflow, state, task)
     if step.input is None:
         source, index = inputs.item or (0, None)
@@ -91,8 +100,10 @@ class HearChild(Struct, frozen=True, gc=False):
         task, error = decision.state.tasks.get(self.task), self.error
         if task is None or task.child is None:
             return
-        label = scopes.label_of(decision.workflow, task)
+        label, child_id = scopes.label_of(decision.workflow, task), task.child.id
         decision.cause = f"the child of {label} {'failed' if error else 'succeeded'}"
+        if error is not None and error.type == NO_SUCH_CHILD:
+            task = replace(task, child=None)
         if error is None:
             walk.leave(decision, walk.record(decision, task, TaskStatus.COMPLETED, self.output), task.at)
         elif error.type == _TOO_DEEP:
@@ -100,7 +111,7 @@ class HearChild(Struct, frozen=True, gc=False):
         else:
             status = TaskStatus.FAILED_WITH_TERMINAL_ERROR if self.terminal else TaskStatus.FAILED
             failures.fail_attempt(
-                decision, task, status, replace(error, message=f"child {task.child.id}: {error.message}")
+                decision, task, status, replace(error, message=f"child {child_id}: {error.message}")
             )
 
 
@@ -111,3 +122,22 @@ class CancelByParent(Struct, frozen=True, gc=False):
         if decision.state.reason is None:
             decision.cause, decision.actor = f"its parent no longer waits for it ({self.cause})", "parent"
             decision.end(Reason.CANCELLED_BY_PARENT)
+
+
+class RejoinParent(Struct, frozen=True, gc=False):
+    """Its parent was retried, and waits for it again under a new task."""
+
+    task: int
+
+    def apply(self, decision: Decision) -> None:
+        state = decision.state
+        state.parent_task = self.task
+        if state.status is ExecutionStatus.SUCCEEDED:
+            tell_parent(decision)
+        elif state.reason is not None:
+            decision.cause, decision.actor = "retried with its parent", "parent"
+            try:
+                revivals.retry(decision, keep_children=True)
+            except InvalidState as why:
+                error = Failure("ChildFailed", f"it cannot be retried: {why}")
+                decision.effects.append(Sent(state.parent, ChildEnded(self.task, None, error)))

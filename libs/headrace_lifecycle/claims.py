@@ -18,20 +18,27 @@ class Taker(Struct, frozen=True, gc=False):
     worker: str
     build: str
     steps: Container[str]
+    pools: Container[str] = ()
 
 
 def give(decision: Decision, queued: Iterable[Task], taker: Taker) -> None:
     """Give the taker the first of these tasks whose step it offers."""
-    if decision.state.pause is not None or decision.state.blocked:
+    state = decision.state
+    if state.blocked:
         return
     for task in queued:
-        if task.step in taker.steps and not task.blocked:
-            now, step = decision.now, decision.workflow.steps[task.step]
+        pool = task.pool
+        if (pool in taker.pools if pool else task.step in taker.steps) and not task.blocked:
+            if state.pause is not None and state.holds_back(task):
+                continue
+            now, step = decision.now, task.options(decision.workflow)
             # A first run counts as begun at once, which saves a commit. A repeat waits to hear so.
-            begun = not task.repeat
-            claim = Claim(
-                taker.token, now, now + step.heartbeat_timeout, begun, decision.deadline(step.timeout)
-            )
+            begun, timeout_at = not task.repeat, decision.deadline(step.timeout)
+            if pool:
+                if task.started_at is None:
+                    task = replace(task, started_at=now, timeout_at=step.timeout and now + step.timeout)
+                begun, timeout_at = True, None
+            claim = Claim(taker.token, now, now + step.heartbeat_timeout, begun, timeout_at)
             decision.claimed = decision.put(
                 replace(
                     task,
@@ -40,7 +47,7 @@ def give(decision: Decision, queued: Iterable[Task], taker: Taker) -> None:
                     claim=claim,
                     worker=taker.worker,
                     build=taker.build,
-                    started_at=now if begun else task.started_at,
+                    started_at=task.started_at if task.repeat or pool else now,
                 )
             )
             decision.state.build = taker.build
@@ -106,11 +113,11 @@ class Heartbeat(Struct, frozen=True, gc=False):
     token: str
 
     def apply(self, decision: Decision) -> None:
-        task = decision.state.claimed(self.token)
-        if task is None or task.claim is None:
+        if (task := decision.state.named_by(self.token)) is None:
             decision.revoked.append(self.token)
+        if task is None or task.claim is None:
             return
-        lease_until = decision.now + decision.workflow.steps[task.step].heartbeat_timeout
+        lease_until = decision.now + task.options(decision.workflow).heartbeat_timeout
         claim = replace(task.claim, lease_until=lease_until, begun=True)
         decision.put(replace(task, claim=claim, started_at=task.started_at or decision.now))
 
@@ -128,4 +135,5 @@ class HandBack(Struct, frozen=True, gc=False):
 def requeue(decision: Decision, task: Task) -> None:
     decision.cause = f"{task.step} was handed back"
     ran_before = task.claim is not None and task.started_at is not None and task.started_at < task.claim.since
-    decision.schedule(task if ran_before else replace(task, worker=None, build=None, started_at=None))
+    unbegun = replace(task, worker=None, build=None, started_at=None, timeout_at=None)
+    decision.schedule(task if ran_before else unbegun)

@@ -10,7 +10,7 @@ from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Payload
 from headrace_lifecycle.pauses import wake
 from headrace_lifecycle.signals import EventCame
-from headrace_lifecycle.state import At, Failure, Heard, OperatorPause, State, Task
+from headrace_lifecycle.state import At, Failure, Heard, State, Task
 from headrace_lifecycle.tree import ForEach, Workflow
 
 # Two intakes can commit events out of order, so a single high-water mark could pass one by.
@@ -79,7 +79,7 @@ class Obey(Struct, frozen=True, gc=False):
         if event.cancels:
             decision.end(Reason.CANCELLED_BY_EVENT)
         elif state.pause is None:
-            state.pause = OperatorPause(decision.now, None, decision.actor)
+            decision.pause(decision.actor)
 
 
 def _item_scope(workflow: Workflow, at: At) -> At:

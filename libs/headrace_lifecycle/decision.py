@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from headrace.statuses import Reason, TaskStatus
 from headrace_lifecycle.effects import Attached, ClosedTask, Effect, Payload, Sent, StatusChange
 from headrace_lifecycle.signals import ParentEnded
-from headrace_lifecycle.state import At, Failure, State, Task
+from headrace_lifecycle.state import At, Failure, OperatorPause, State, Task
 from headrace_lifecycle.tree import Step, Workflow
 
 
@@ -79,7 +79,7 @@ class Decision:
         if wait:
             task = replace(task, due_at=self.now + wait, waits_since=self.now, blocked=False)
             return self.put(replace(task, claim=None, queued_at=None, queue_timeout_at=None))
-        step = self.workflow.steps[task.step]
+        step = task.options(self.workflow)
         return self.put(
             replace(
                 task,
@@ -90,6 +90,12 @@ class Decision:
                 blocked=bool(step.child or (step.limits and self.state.test_ttl is None)),
             )
         )
+
+    def pause(self, actor: str, expires_in: int | None = None) -> None:
+        """An operator's or an event's. A second one only changes who asked, and the expiry."""
+        state, expires_at = self.state, None if expires_in is None else self.now + expires_in
+        last_task = state.task_count if state.pause is None else state.pause.last_task
+        state.pause = OperatorPause(self.clock, expires_at, actor, last_task)
 
     def note_run(self) -> None:
         """A worker or a child is getting a task. The deployment's timeout counts from the first."""

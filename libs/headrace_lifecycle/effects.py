@@ -111,6 +111,8 @@ class Born(_Effect, frozen=True):
     """The task whose output is a child's body. With none, the parent's body is."""
     index: int | None = None
     """Only this item of that output."""
+    attachment: int = 0
+    """The parent's attachment that is the body instead."""
 
 
 Effect = Attached | Detached | Logged | Alert | Sent | Joined | Left | Part | Gathered | MayUndo | Born

@@ -11,13 +11,15 @@ from headrace_lifecycle.state import At, Failure, Result, Task
 from headrace_lifecycle.tree import ForEach
 
 
-def fail_attempt(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
-    retry = decision.workflow.steps[task.step].retry
+def fail_attempt(
+    decision: Decision, task: Task, status: TaskStatus, error: Failure, output: bytes | None = None
+) -> None:
+    retry = task.options(decision.workflow).retry
     if status is TaskStatus.FAILED_WITH_TERMINAL_ERROR or task.attempt >= retry.attempts:
-        fail_step(decision, task, status, error)
+        fail_step(decision, task, status, error, output)
         return
     state = decision.state
-    decision.close(task, status, error=error)
+    decision.close(task, status, output, error)
     state.task_count += 1
     # The secret is random, so it spreads out retries and leaves this function pure.
     chance = crc32(state.secret + state.task_count.to_bytes(8)) / 2**32
@@ -33,13 +35,17 @@ def fail_attempt(decision: Decision, task: Task, status: TaskStatus, error: Fail
         build=None,
         started_at=None,
         log_lines=0,
+        timeout_at=None,
+        former_child=None,
     )
     decision.schedule(following, retry.wait(task.attempt - 1, chance))
 
 
-def fail_step(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
-    if decision.workflow.steps[task.step].optional:
-        step = walk.record(decision, task, TaskStatus.COMPLETED_WITH_ERRORS, b"null", error)
+def fail_step(
+    decision: Decision, task: Task, status: TaskStatus, error: Failure, output: bytes | None = None
+) -> None:
+    if task.options(decision.workflow).optional:
+        step = walk.record(decision, task, TaskStatus.COMPLETED_WITH_ERRORS, output or b"null", error)
         walk.leave(decision, step, task.at)
         return
     # A for_each that can spare no more items fails the item that it is in.
@@ -54,7 +60,7 @@ def fail_step(decision: Decision, task: Task, status: TaskStatus, error: Failure
             _fail_item(decision, task, loop, at)
             return
         at = at[:-2]
-    fail_execution(decision, task, status, error)
+    fail_execution(decision, task, status, error, output)
 
 
 def _fail_item(decision: Decision, blamed: Task, loop: ForEach, at: At) -> None:
@@ -77,9 +83,11 @@ def _fail_item(decision: Decision, blamed: Task, loop: ForEach, at: At) -> None:
     walk.enter(decision, loop, at[:-2])
 
 
-def fail_execution(decision: Decision, task: Task, status: TaskStatus, error: Failure) -> None:
+def fail_execution(
+    decision: Decision, task: Task, status: TaskStatus, error: Failure, output: bytes | None = None
+) -> None:
     state = decision.state
-    decision.close(task, status, error=error)
+    decision.close(task, status, output, error)
     state.error_task, state.failed_step, state.unfinished = task.number, task.step, (task,)
     decision.failure = error
     decision.end(Reason.STEP_TIMED_OUT if status is TaskStatus.TIMED_OUT else Reason.STEP_FAILED)

@@ -33,7 +33,7 @@ def decide(
     if not decision.switched_on and new.version is None and status_of(new) is ExecutionStatus.WAITING:
         new.held = True
         decision.cause = ", but ".join(filter(None, [decision.cause, "the deployment is off"]))
-    if workflow.is_gated or new.tickets:
+    if workflow.is_gated or new.tickets or new.is_gated:
         tickets.settle(decision, state)
         if children.launch(decision):
             tickets.settle(decision, state)

@@ -45,7 +45,13 @@ class Suspend(Struct, frozen=True, gc=False):
             decision.now, clock + self.expires_in, self.resume_on_expiry, total_left, self.source, self.key
         )
         task = replace(
-            task, claim=None, suspension=suspension, total_timeout_at=None, resumed=None, expired=False
+            task,
+            claim=None,
+            suspension=suspension,
+            total_timeout_at=None,
+            timeout_at=None,
+            resumed=None,
+            expired=False,
         )
         decision.put(task)
         if task.early_resume is not None:

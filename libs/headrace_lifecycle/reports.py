@@ -13,11 +13,18 @@ from headrace_lifecycle.state import Failure, Task
 
 
 def reported(decision: Decision, token: str, verb: str) -> Task | None:
-    task = decision.state.claimed(token)
-    if task is None or task.claim is None:
+    if (task := decision.state.named_by(token)) is None:
         return None
-    decision.cause, decision.actor = f"{scopes.label_of(decision.workflow, task)} {verb}", task.worker or ""
-    return task if task.started_at is not None else replace(task, started_at=task.claim.since)
+    decision.cause = f"{scopes.label_of(decision.workflow, task)} {verb}"
+    decision.actor = task.worker or "a caller"
+    if (claim := task.claim) is None:
+        # It was named by its address, and waits no longer for whatever it did.
+        return replace(
+            task, queued_at=None, queue_timeout_at=None, due_at=None, blocked=False, suspension=None
+        )
+    if claim.token != token:
+        decision.revoke(task)
+    return task if task.started_at is not None else replace(task, started_at=claim.since)
 
 
 class Complete(Struct, frozen=True, gc=False):
@@ -38,7 +45,11 @@ class Complete(Struct, frozen=True, gc=False):
             following = walk.leave(decision, step, task.at)
             if self.taker is not None:
                 give(decision, following, self.taker)
-                decision.follows = decision.claimed is not None and decision.state.cleanup is None
+                decision.follows = (
+                    decision.claimed is not None
+                    and decision.state.cleanup is None
+                    and task.delegation is None
+                )
                 if decision.claimed is None:
                     tasks = decision.state.tasks.values()
                     give(
@@ -54,11 +65,12 @@ class Fail(Struct, frozen=True, gc=False):
     token: str
     error: Failure
     terminal: bool = False
+    output: bytes | None = None
 
     def apply(self, decision: Decision) -> None:
         if task := reported(decision, self.token, "failed"):
             status = TaskStatus.FAILED_WITH_TERMINAL_ERROR if self.terminal else TaskStatus.FAILED
-            fail_attempt(decision, task, status, self.error)
+            fail_attempt(decision, task, status, self.error, self.output)
 
 
 class Rerun(Struct, frozen=True, gc=False):
@@ -71,7 +83,7 @@ class Rerun(Struct, frozen=True, gc=False):
     def apply(self, decision: Decision) -> None:
         if not (task := reported(decision, self.token, "asked to run again")):
             return
-        most = decision.workflow.steps[task.step].max_reruns
+        most = task.options(decision.workflow).max_reruns
         if task.reruns >= most:
             decision.cause += " too often"
             error = Failure(

@@ -13,13 +13,13 @@ from headrace_lifecycle.state import Scope, Task
 from headrace_lifecycle.tree import Node, Parallel, Step, Switch, lineage, loops_around
 
 
-def retry(decision: Decision) -> None:
+def retry(decision: Decision, keep_children: bool = False) -> None:
     """Go on from the unfinished steps."""
     if decision.state.undone:
         raise InvalidState(
             f"its finished steps are undone by execution {decision.state.cleanup_id}; restart it instead"
         )
-    _go_on(decision, _revive(decision), [])
+    _go_on(decision, _revive(decision), [], keep_children)
 
 
 def restart(decision: Decision, from_step: str | None) -> None:
@@ -114,13 +114,15 @@ def _revive(decision: Decision) -> tuple[Task, ...]:
     state = decision.state
     unfinished, state.unfinished = state.unfinished, ()
     state.reason = state.output_task = state.error = state.error_task = state.failed_step = state.note = None
-    decision.revived = True
+    decision.revived, state.revived_at = True, decision.now
     state.deadline = decision.deadline(decision.workflow.timeout) if state.ran else None
     drop_past_start(decision)
     return unfinished
 
 
-def _go_on(decision: Decision, unfinished: tuple[Task, ...], moves: list[Move]) -> None:
+def _go_on(
+    decision: Decision, unfinished: tuple[Task, ...], moves: list[Move], keep_children: bool = False
+) -> None:
     workflow, state = decision.workflow, decision.state
     unentered = [halt for halt in state.halts if halt.due_at is None]
     state.halts = tuple(halt for halt in state.halts if halt.due_at is not None)
@@ -138,6 +140,7 @@ def _go_on(decision: Decision, unfinished: tuple[Task, ...], moves: list[Move]) 
                 resumed=old.resumed,
                 early_resume=old.early_resume,
                 expired=old.expired,
+                former_child=(old.child.id if old.child else old.former_child) if keep_children else None,
             )
         )
     # These are made first. A skip could finish a for_each, and entering it then would run it again.

@@ -25,6 +25,10 @@ class ChildEnded(_Signal, frozen=True):
     error: Failure | None = None
 
 
+class ParentRetried(_Signal, frozen=True):
+    task: int
+
+
 class Admitted(_Signal, frozen=True):
     serial: int
 
@@ -48,4 +52,4 @@ class EventCame(_Signal, frozen=True):
     is_test: bool
 
 
-Signal = ParentEnded | ChildEnded | Admitted | Look | NextUndo | EventCame
+Signal = ParentEnded | ParentRetried | ChildEnded | Admitted | Look | NextUndo | EventCame

@@ -93,20 +93,20 @@ def step_status(latest: Task | TaskStatus) -> StepStatus | None:
 
 def jobs(state: State) -> list[tuple[str, int, int]]:
     """What is ready for a worker, as (step, queued at, task number)."""
-    if state.blocked or state.pause is not None:
+    if state.blocked:
         return []
     if state.version is None:
         return [(START, state.since, 0)] if ready_to_start(state) else []
     return [
         (task.step, task.queued_at, task.number)
         for task in state.tasks.values()
-        if task.queued_at is not None and not task.blocked
+        if task.queued_at is not None and not task.blocked and not state.holds_back(task)
     ]
 
 
 def lost_at(state: State) -> int | None:
     """When a test run gives up on the job that has waited longest."""
-    if state.test_ttl is None:
+    if state.test_ttl is None or state.pause is not None:
         return None
     return min((queued_at + state.test_ttl for _, queued_at, _ in jobs(state)), default=None)
 
@@ -126,11 +126,11 @@ def timers(state: State) -> dict[str, int]:
         if (claim := task.claim) is not None and task.worker is not None:
             at = claim.lease_until if claim.timeout_at is None else min(claim.lease_until, claim.timeout_at)
             due[task.worker] = min(at, due.get(task.worker, at))
-            times.append(task.total_timeout_at)
+            times += (task.total_timeout_at, task.timeout_at)
         elif task.suspension is not None:
             times.append(task.suspension.expires_at)
         else:
-            times += (task.due_at, task.queue_timeout_at, task.total_timeout_at)
+            times += (task.due_at, task.queue_timeout_at, task.total_timeout_at, task.timeout_at)
             if task.child is not None:
                 times.append(task.child.timeout_at)
     if state.halts:

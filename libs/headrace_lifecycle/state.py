@@ -7,9 +7,17 @@ none may be moved or removed.
 from msgspec import Struct
 
 from headrace.statuses import ExecutionStatus, Reason, TaskStatus
+from headrace.workflow import OnTimeout
+from headrace_lifecycle.tree import Limit, RetryPolicy, Step, Workflow
 
 At = tuple[int, ...]
 """Names a scope: for each loop around it, outermost first, the loop's node number and the turn."""
+
+
+def number_in(token: str) -> int:
+    """That of a task's address, "EXECUTION_ID.NUMBER". Zero for any other token."""
+    digits = token.partition(".")[2]
+    return int(digits) if digits.isdecimal() and len(digits) < 11 else 0
 
 
 class _Stored(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
@@ -54,6 +62,25 @@ class Child(_Stored, frozen=True):
     timeout_at: int | None
 
 
+class Delegation(_Stored, frozen=True):
+    """Who a step has handed its task to, and the options that stand in for the step's own."""
+
+    pool: str | None
+    child: str | None
+    retry: RetryPolicy
+    heartbeat_timeout: int
+    optional: bool
+    timeout: int | None
+    queue_timeout: int | None
+    total_timeout: int | None
+    on_timeout: OnTimeout
+    max_reruns: int
+    limits: tuple[Limit, ...]
+    input: int = 0
+    """This and the next are numbers of attachments."""
+    body: int = 0
+
+
 class Task(_Stored, frozen=True):
     """An open task. Exactly one of `queued_at`, `claim`, `due_at`, `suspension` and `child` is set."""
 
@@ -90,11 +117,23 @@ class Task(_Stored, frozen=True):
     log_lines: int = 0
     workers_lost: int = 0
     """By this attempt's forerunners."""
+    delegation: Delegation | None = None
+    timeout_at: int | None = None
+    """Of an attempt in a pool, which runs on between its claims."""
+    former_child: str | None = None
+    """The child to wait for again, after a retry."""
+
+    def options(self, workflow: Workflow) -> Step | Delegation:
+        return self.delegation or workflow.steps[self.step]
+
+    @property
+    def pool(self) -> str | None:
+        return None if self.delegation is None else self.delegation.pool
 
     @property
     def runs_apart(self) -> bool:
         """It may be what kills workers. A worker has one such task at a time, so the innocent ones get through."""
-        return self.workers_lost >= 2
+        return self.workers_lost >= 2 and self.delegation is None
 
     @property
     def status(self) -> TaskStatus:
@@ -212,6 +251,8 @@ class OperatorPause(_Stored, frozen=True):
     since: int
     expires_at: int | None
     actor: str
+    last_task: int = 0
+    """The number of the newest task when it began."""
 
 
 class State(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -292,12 +333,29 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
     undo_steps: tuple[str, ...] = ()
     """The steps that have an `Undoable` above the floor which no restart has left behind."""
 
+    is_gated: bool = False
+    """As a workflow can be, since a step delegated to a child or under a limit."""
+    restart_data: int | None = None
+    """The number of an attachment."""
+    revived_at: int | None = None
+
     def claimed(self, token: str) -> Task | None:
         """The task that this token holds. This is the fence: a stale token holds none."""
         for task in self.tasks.values():
             if task.claim is not None and task.claim.token == token:
                 return task
         return None
+
+    def named_by(self, token: str) -> Task | None:
+        """Also by its address, if it is in a pool. Each attempt has its own, so that is a fence too."""
+        if (task := self.claimed(token)) is None:
+            task = self.tasks.get(number_in(token))
+            return task if task is not None and task.pool else None
+        return task
+
+    def holds_back(self, task: Task) -> bool:
+        """Whether an operator's pause keeps a task from workers. One that was in a pool is already out."""
+        return self.pause is not None and not (task.pool and task.number <= self.pause.last_task)
 
     def counts(self, step: str, task: int) -> bool:
         """Whether a closed task still speaks for its step, and was not left behind by a restart."""

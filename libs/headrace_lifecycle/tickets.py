@@ -19,6 +19,8 @@ from headrace_lifecycle.tree import Limit, Workflow
 
 OWN = 0
 """Stands for the execution itself, among the numbers of tasks."""
+SHARED = "@/"
+"""Starts the name of a gate that belongs to no deployment."""
 
 
 class Admit(Struct, frozen=True, gc=False):
@@ -47,7 +49,13 @@ def in_order(limits: list[Limit]) -> tuple[Limit, ...]:
 
 def gate_of(step: str, limit: Limit, state: State) -> str:
     key = state.keys.get(limit.key)
+    step = SHARED + limit.shared_as if limit.shared_as else step
     return f"{step}/{'rate' if limit.per else 'concurrency'}/{digest(key) if key else ''}"
+
+
+def full_name(deployment: str, gate: str) -> str:
+    """DEPLOYMENT/STEP/KIND/KEY, by which all executions know it."""
+    return gate if gate.startswith(SHARED) else f"{deployment}/{gate}"
 
 
 def limit_of(gate: str, limits: tuple[Limit, ...]) -> Limit | None:
@@ -74,18 +82,20 @@ def settle(decision: Decision, before: State) -> None:
             if number != OWN and number in state.tickets:
                 _fit(decision, number, "", (), False, 0)
             continue
-        step = decision.workflow.steps[task.step]
+        step = task.options(decision.workflow)
         if task.queued_at is not None and (state.blocked or before.blocked):
             # Time at the workflow's limit is not time in a step's queue.
             timeout_at = None if state.blocked else decision.deadline(step.queue_timeout)
             task = state.tasks[number] = replace(task, queue_timeout_at=timeout_at)
-        if not step.limits or state.test_ttl is not None:
+        # A step that has delegated its task gives up its own tickets.
+        if not (step.limits or number in state.tickets) or state.test_ttl is not None:
             continue
         if task.claim or task.child:
-            _fit(decision, number, step.name, _slots(step.limits), True, 0)
+            _fit(decision, number, task.step, _slots(step.limits), True, 0)
             continue
-        wanted = () if frozen or task.queued_at is None else step.limits
-        passed = _fit(decision, number, step.name, wanted, False, task.queued_at or 0) and not frozen
+        stands = state.blocked or state.holds_back(task)
+        wanted = () if stands or task.queued_at is None else step.limits
+        passed = _fit(decision, number, task.step, wanted, False, task.queued_at or 0) and not stands
         if task.queued_at is not None and step.child is None and task.blocked == passed:
             state.tasks[number] = replace(task, blocked=not passed)
     if not decision.switched_on and has_only_lined_up(state):

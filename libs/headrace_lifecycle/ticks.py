@@ -52,6 +52,8 @@ class Tick(Struct, frozen=True, gc=False):
             _time_out(decision, replace(task, total_timeout_at=None), "total_timeout")
         elif claim is not None and _passed(decision, claim.timeout_at):
             _time_out(decision, replace(task, claim=replace(claim, timeout_at=None)), "timeout")
+        elif counting and _passed(decision, task.timeout_at):
+            _time_out(decision, replace(task, timeout_at=None), "timeout")
         elif claim is not None and _passed(decision, claim.lease_until):
             self._expire_lease(decision, task, claim)
         elif counting and task.child is not None and _passed(decision, task.child.timeout_at):
@@ -69,7 +71,7 @@ class Tick(Struct, frozen=True, gc=False):
                 decision.end(Reason.PAUSE_EXPIRED)
 
     def _expire_lease(self, decision: Decision, task: Task, claim: Claim) -> None:
-        lease = decision.workflow.steps[task.step].heartbeat_timeout
+        lease = task.options(decision.workflow).heartbeat_timeout
         grace_until = self.listening_since + lease
         if grace_until > decision.now:
             decision.put(replace(task, claim=replace(claim, lease_until=grace_until)))
@@ -97,7 +99,7 @@ def _end_if_overdue(decision: Decision) -> bool:
 
 def _time_out(decision: Decision, task: Task, timeout: str) -> None:
     """One of a step's three timeouts passed. `task` has it cleared."""
-    step = decision.workflow.steps[task.step]
+    step = task.options(decision.workflow)
     decision.cause = (
         f"{scopes.label_of(decision.workflow, task)} passed its {timeout} of {spell(getattr(step, timeout))}"
     )

@@ -17,25 +17,29 @@ class Bounds(NamedTuple):
 
 
 class Limit(NamedTuple):
+    """This and the next are stored by position, in a `Delegation`."""
+
     size: int
     per: int = 0
     """Zero for a concurrency limit."""
     key: str = ""
+    shared_as: str = ""
+    """For a delegated task: the name under which all deployments count it."""
 
 
-@dataclass(frozen=True, slots=True)
-class RetryPolicy:
+class RetryPolicy(NamedTuple):
     attempts: int
     delay: int
     backoff: Backoff
     max_delay: int
     jitter: float
+    jitter_time: int = 0
 
     def wait(self, retry: int, chance: float) -> int:
         """The wait before a retry, counted from 0. `chance` lies between 0 and 1."""
         factor = {"fixed": 1, "linear": retry + 1, "exponential": 1 << min(retry, 64)}[self.backoff]
         capped = min(self.delay * factor, self.max_delay)
-        return capped + int(capped * self.jitter * chance)
+        return capped + int((capped * self.jitter + self.jitter_time) * chance)
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -63,6 +67,7 @@ class Step(Node):
     child: str | None = None
     """The deployment that it runs in place of code."""
     input: str | None = None
+    external: bool = False
     # Workflow fills these in.
     undo: str | None = None
     is_read: bool = False
@@ -147,7 +152,10 @@ class Workflow:
         undos: Mapping[str, Step] = {},
         on_failure: Step | None = None,
         bounds: Bounds = Bounds(),  # noqa: B008
+        pool: str = "",
     ) -> None:
+        self.pool = pool
+        """Whose workers run all its steps, if no worker offers it by name."""
         self.version, self.timeout, self.limits, self.bounds = version, timeout, limits, bounds
         self.root = Sequence(nodes)
         self.nodes: list[Node] = []
@@ -164,12 +172,12 @@ class Workflow:
 
         cleaning: list[Node] = [Undoing(list(undos.values()))] if undos else []
         cleaning += [on_failure] if on_failure else []
-        self.cleanup = Workflow(version, cleaning, bounds=bounds) if cleaning else None
+        self.cleanup = Workflow(version, cleaning, bounds=bounds, pool=pool) if cleaning else None
         """What the linked execution runs after a failure."""
         self.on_failure = on_failure
 
         steps = [*self.steps.values(), *(self.cleanup.steps.values() if self.cleanup else ())]
-        self.offered = frozenset(step.name for step in steps if step.child is None)
+        self.offered = frozenset(step.name for step in steps if step.child is None and not step.external)
         """The steps that a worker of this version has code for."""
         every_limit = [*limits, *(limit for step in steps for limit in step.limits)]
         self.key_paths = frozenset(limit.key for limit in every_limit if limit.key)

@@ -24,6 +24,7 @@ class Wait(Struct, frozen=True):
     until: int | None
     description: str
     item: tuple[int, ...] = ()
+    pool: str | None = None
 
 
 def waiting_on(workflow: Workflow, state: State) -> list[Wait]:
@@ -39,10 +40,14 @@ def waiting_on(workflow: Workflow, state: State) -> list[Wait]:
     if (pause := state.pause) is None:
         return waits
     # Nothing else can move it but what is already out.
+    out = {task.pool for task in state.tasks.values() if not state.holds_back(task)}
     lifting = Wait(
         WaitKind.OPERATOR, None, pause.since, pause.expires_at, f"an unpause ({pause.actor} paused it)"
     )
-    return [lifting, *(replace(wait, until=None) for wait in waits if wait.kind in _ALREADY_OUT)]
+    return [
+        lifting,
+        *(replace(wait, until=None) for wait in waits if wait.kind in _ALREADY_OUT or wait.pool in out),
+    ]
 
 
 def _summed_up(waits: list[Wait]) -> list[Wait]:
@@ -69,7 +74,7 @@ def _before_start(state: State) -> Wait:
 def _at_limit(workflow: Workflow, state: State, task: Task | None) -> str:
     held = state.tickets.get(task.number if task else tickets.OWN)
     whose = f"of step {scopes.label_of(workflow, task)}" if task else "of the workflow"
-    limit = held and tickets.limit_of(held[-1].gate, workflow.limits_of(task.step if task else ""))
+    limit = held and tickets.limit_of(held[-1].gate, (task.options(workflow) if task else workflow).limits)
     if not limit:
         return f"its turn under a limit {whose}"
     what = (
@@ -77,6 +82,7 @@ def _at_limit(workflow: Workflow, state: State, task: Task | None) -> str:
         if limit.per
         else f"concurrency limit of {limit.size:,}"
     )
+    whose = f"{whose}, shared as {limit.shared_as}" if limit.shared_as else whose
     key = state.keys.get(limit.key)
     group = f", for {limit.key} = {key}" if key else f", for events with no {limit.key}" if limit.key else ""
     return f"its turn under the {what} {whose}{group}"
@@ -94,11 +100,14 @@ def _of_task(workflow: Workflow, state: State, task: Task) -> Wait:
     step = scopes.label_of(workflow, task)
 
     def wait(kind: WaitKind, since: int, until: int | None, description: str) -> Wait:
-        return Wait(kind, task.step, since, until, description, scopes.item_of(workflow, task.at))
+        return Wait(kind, task.step, since, until, description, scopes.item_of(workflow, task.at), task.pool)
 
     if (claim := task.claim) is not None:
         return wait(
-            WaitKind.REPORT, claim.since, claim.timeout_at, f"worker {task.worker} to finish step {step}"
+            WaitKind.REPORT,
+            claim.since,
+            claim.timeout_at or task.timeout_at,
+            f"worker {task.worker} to finish step {step}",
         )
     if (child := task.child) is not None:
         return wait(WaitKind.CHILD, child.since, child.timeout_at, f"child {child.id} to finish step {step}")
@@ -109,7 +118,8 @@ def _of_task(workflow: Workflow, state: State, task: Task) -> Wait:
             )
         limits = (task.queue_timeout_at, state.test_ttl and task.queued_at + state.test_ttl)
         until = min(filter(None, limits), default=None)
-        return wait(WaitKind.WORKER, task.queued_at, until, f"a worker that offers step {step}")
+        who = f"of pool {task.pool} to take" if task.pool else "that offers"
+        return wait(WaitKind.WORKER, task.queued_at, until, f"a worker {who} step {step}")
     if (pause := task.suspension) is not None:
         if pause.source is not None:
             description = f"an event of {pause.source} with the key {pause.key}, for step {step}"

@@ -7,6 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Integer, cast, func, select
 
 from headrace import wire
+from headrace.errors import InvalidArgument
+from headrace.keys import digest, key_of
 from headrace.names import check_name, is_id
 from headrace.v1 import events_pb2
 from headrace.v1.events_pb2 import Event
@@ -30,9 +32,13 @@ class EventFilter:
     since: int | None = None
     until: int | None = None
     unmatched: bool | None = None
+    topic: str | None = None
+    """A digest of source and correlation key."""
 
     @classmethod
     def of(cls, given: events_pb2.EventFilter) -> "EventFilter":
+        if given.correlation_key and not given.source:
+            raise InvalidArgument("a correlation key belongs to a source; name the source too")
         return cls(
             [id for id in given.ids if is_id(id)] if given.ids else None,
             check_name(given.source, "source") if given.source else None,
@@ -41,6 +47,7 @@ class EventFilter:
             wire.microseconds_of(given.since, "since") if given.HasField("since") else None,
             wire.microseconds_of(given.until, "until") if given.HasField("until") else None,
             given.unmatched if given.HasField("unmatched") else None,
+            digest(given.source, key_of(given.correlation_key)) if given.correlation_key else None,
         )
 
     def conditions(self) -> list[ColumnElement[bool]]:
@@ -61,6 +68,9 @@ class EventFilter:
             conditions.append(_c.received_at < self.until)
         if self.unmatched is not None:
             conditions.append(_c.note.is_not(None) if self.unmatched else _c.note.is_(None))
+        if self.topic is not None:
+            # A position in hexadecimal follows the topic.
+            conditions += [_c.correlation.is_not(None), _c.correlation.between(self.topic, self.topic + "g")]
         return conditions
 
 

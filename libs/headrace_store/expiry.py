@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, delete, func, select
 
 from headrace_store import tables
-from headrace_store.database import Connection, Database, Query, each, least, one_of
+from headrace_store.database import Connection, Database, Query, Row, each, least, one_of
 from headrace_store.tables import executions, operations
 
 _e, _kin = executions.c, executions.alias("kin").c
@@ -54,6 +54,13 @@ _DELETES = [
     *(Query(delete(table).where(one_of(table.c.execution_id, "ids"))) for table in OWNED),
     Query(delete(executions).where(one_of(_e.id, "ids"))),
 ]
+_LOCK_FAMILY = Query(
+    select(_e.id, _e.root_id, _e.ended_at)
+    .where(one_of(_e.id, "ids") | (one_of(_e.root_id, "ids") & _e.root_id.is_not(None)))
+    .order_by(_e.id)
+    .with_for_update(),
+    prepare=False,
+)
 COLLECT_OPERATIONS = Query(
     delete(operations).where(operations.c.due_at.is_(None), operations.c.ended_at < bindparam("before"))
 )
@@ -86,6 +93,19 @@ async def collect_executions(db: Database, ended_before: int, limit: int) -> Swe
             ids += [id for id in families if id not in staying]
         await _delete(tx, ids)
     return Sweep(len(ids) + len(kin), len(ids) + len(kin))
+
+
+async def delete_family(db: Database, id: str) -> Row | None:
+    """Delete one now. If it cannot go, returns what is in the way, as (id, root_id, ended_at)."""
+    async with db.transaction() as tx:
+        # Twice, since one of them may have made a child or a cleanup before it was locked.
+        await tx.fetch(_LOCK_FAMILY, ids=[id])
+        family = await tx.fetch(_LOCK_FAMILY, ids=[id])
+        for member, root_id, ended_at in family:
+            if ended_at is None or (member == id and root_id):
+                return member, root_id, ended_at
+        await _delete(tx, [member for member, *_ in family])
+    return None
 
 
 async def _delete(tx: Connection, ids: list[str]) -> None:

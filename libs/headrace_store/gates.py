@@ -1,7 +1,8 @@
 """The lines and the taken slots of concurrency and rate limits.
 
 An execution's commit only inserts: a ticket into the line, or a stir. All else is done under the lock
-of the deployment's row, so that two replicas never count the same slots.
+of the deployment's row, so that two replicas never count the same slots. For the gates that
+deployments share, it is the catalog's row.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,10 @@ from sqlalchemy import bindparam, delete, select
 from headrace.names import new_id
 from headrace_store.bulk import Delete, Insert, Upsert
 from headrace_store.database import Commas, Connection, Query, Row, each, one_of
-from headrace_store.tables import deployments, gates, line, stirs
+from headrace_store.tables import catalog, deployments, gates, line, stirs
+
+SHARED = "@"
+"""In place of the deployment, in the name of a gate."""
 
 JOIN_LINE = Insert(line, ("owner", "id"))
 STIR = Insert(stirs, ("owner", *stirs.c.keys()))
@@ -38,6 +42,7 @@ _STIRRED = Query(_DUE.with_only_columns(stirs.c.deployment))
 _LOCK = Query(
     select(deployments.c.name).where(one_of(deployments.c.name, "names")).with_for_update(skip_locked=True)
 )
+_LOCK_SHARED = Query(select(catalog.c.id).with_for_update(skip_locked=True))
 _DUE_OF = Query(_DUE.where(one_of(stirs.c.deployment, "names")))
 TAKE_OUT = Query(delete(line).where(one_of(line.c.id, "ids")).returning(line.c.id))
 NAMED = Query(select(gates).where(one_of(gates.c.name, "names")))
@@ -76,6 +81,8 @@ async def claim_stirs(tx: Connection, now: int, limit: int) -> list[Stir]:
     if not (stirred := {name for (name,) in await tx.fetch(_STIRRED, now=now, limit=limit)}):
         return []
     locked = [name for (name,) in await tx.fetch(_LOCK, names=list(stirred))]
+    if SHARED in stirred and await tx.fetch(_LOCK_SHARED):
+        locked.append(SHARED)
     return (
         [Stir(*row) for row in await tx.fetch(_DUE_OF, now=now, limit=limit, names=locked)] if locked else []
     )

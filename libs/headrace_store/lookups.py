@@ -5,7 +5,7 @@ from sqlalchemy import BigInteger, bindparam, case, cast, func, select, union_al
 from headrace.statuses import TaskStatus
 from headrace_store.database import Query, each, one_of, probe
 from headrace_store.inputs import by_name
-from headrace_store.tables import events, executions, history, log_lines, tasks
+from headrace_store.tables import events, executions, history, jobs, log_lines, tasks
 from headrace_store.transitions import STATE_COLUMNS
 
 INLINE_OUTPUT = 32 * 1024
@@ -56,6 +56,8 @@ NEXT_TASKS = Query(
     .order_by(_t.number)
     .limit(bindparam("limit"))
 )
+_queued = select(jobs.c.rank).where(jobs.c.queue == bindparam("queue")).limit(bindparam("limit"))
+COUNT_JOBS = Query(select(func.count()).select_from(_queued.subquery()))
 NAMED_TASKS = Query(by_name(tasks, _TASKS))
 NAMED_OUTPUTS = Query(by_name(tasks, select(_t.execution_id, _t.number, _t.step, _size, _small_output)))
 

@@ -4,6 +4,9 @@ A deployment has one for each step, and one for starts. Queues take turns, so te
 backlogs and the like get lanes of their own: then none waits behind other work, nor makes it wait.
 """
 
+POOLS = "@"
+"""In place of a deployment. Delegated tasks queue under it, with their pool in place of a step."""
+
 TEST = "#test"
 RELEASED = "#released"
 # Tasks that have lost two workers.

@@ -81,6 +81,8 @@ deployments = Table(
     Column("next_tick_at", BigInteger),
     Column("key_path", Word),
     Column("steered_by", LargeBinary),  # JSON: for each source, true if it cancels and false if it pauses
+    Column("pool", Word),  # whose workers run all its steps
+    Column("put_version", Word),  # the current one, if it has a pool
     Index("deployments_by_tick", "next_tick_at"),
 )
 
@@ -100,7 +102,21 @@ workers = Table(
     Column("stream", Word, primary_key=True),
     Column("name", Word, nullable=False),
     Column("live_until", BigInteger, nullable=False),
-    Column("offers", LargeBinary, nullable=False),  # JSON: deployment to version
+    Column("offers", LargeBinary, nullable=False),  # JSON: deployment to version, which may be empty
+    Column("build", Word, nullable=False),
+    Column("slots", BigInteger, nullable=False),
+    Column("busy", BigInteger, nullable=False),  # as of the last renewal
+    Column("connected_at", BigInteger, nullable=False),
+    Column("steps", LargeBinary, nullable=False),  # JSON: deployment to steps, where it names them
+    Column("pools", LargeBinary, nullable=False),  # JSON
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    Column("name", Word, primary_key=True),
+    Column("stored_at", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
 )
 
 events = Table(

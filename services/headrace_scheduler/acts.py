@@ -17,7 +17,9 @@ from headrace_store.events import timestamp
 _TAKEN_BY = {
     "note": (Action.CANCEL, Action.FAIL, Action.PAUSE, Action.DISCARD),
     "step": (Action.RESUME, Action.SKIP, Action.RESTART),
-    "data": (Action.RESUME, Action.SKIP),
+    "data": (Action.RESUME, Action.SKIP, Action.RESTART),
+    "paused": (Action.RETRY, Action.RESTART),
+    "keep_children": (Action.RETRY,),
     "item": (Action.RESUME, Action.SKIP),
     "expires_in": (Action.PAUSE,),
 }
@@ -35,6 +37,8 @@ def act_of(given: actions_pb2.Action, actor: str, now: int) -> Act:
         if not given.step:
             raise InvalidArgument("skip needs the name of a step")
         values.check_json(payload.data, "the skipped step's output")
+    elif action is Action.RESTART:
+        values.check_json(payload.data, "the restart's data")
     expires_in = length_of(given.expires_in, "expires_in") if given.HasField("expires_in") else None
     if expires_in == 0:
         raise InvalidArgument("expires_in is zero, which leaves no time; give more, or leave it out")
@@ -46,6 +50,8 @@ def act_of(given: actions_pb2.Action, actor: str, now: int) -> Act:
         payload,
         expires_in,
         tuple(given.item) or None,
+        given.paused,
+        given.keep_children,
     )
 
 

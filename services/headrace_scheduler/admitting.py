@@ -21,8 +21,9 @@ async def admit(tx: Connection, catalog: Catalog, now: int) -> bool:
     for name, count, size in await tx.fetch(gates.NAMED, names=list(taken)):
         taken[name], sizes[name] = count, size
     for stir in stirs:
-        if stir.size is not None:
-            sizes.setdefault(stir.gate, stir.size)
+        # No deploy sets a shared limit, so the latest to join does.
+        if stir.size is not None and (stir.gate not in sizes or stir.deployment == gates.SHARED):
+            sizes[stir.gate] = stir.size
     deployed = {name: await _deployed_size(tx, catalog, name) or size for name, size in sizes.items()}
     # An admission cannot be taken back, so a replica that may have missed a deploy raises no limit.
     if any(deployed[name] > sizes[name] for name in sizes) and not await catalog.knows_every_worker(tx):

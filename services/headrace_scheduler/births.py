@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from headrace import traces
 from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
+from headrace_lifecycle.children import NO_SUCH_CHILD
 from headrace_lifecycle.effects import Born
 from headrace_lifecycle.signals import ChildEnded
 from headrace_lifecycle.state import Failure
@@ -46,7 +47,7 @@ class Births:
                 headers = headers or traces.context_in(events.headers_of(inherited or b"{}"))
                 self._add_child(born, born.deployment, body, headers, root_id)
             else:
-                error = Failure("NotFound", str(no_such_deployment(born.deployment)))
+                error = Failure(NO_SUCH_CHILD, str(no_such_deployment(born.deployment)))
                 signal = encode(ChildEnded(born.state.parent_task, None, error))
                 self._rows[signalling.SEND].append(("", parent.id, new_id(), signal))
                 self.signalled = True
@@ -55,6 +56,8 @@ class Births:
         await self._write(tx)
 
     async def _input(self, tx: Connection, parent_id: str, born: Born) -> tuple[bytes, Mapping[str, str]]:
+        if born.attachment:
+            return await inputs.attachment(tx, parent_id, born.attachment) or b"null", {}
         if born.index is not None:
             return await self._lists.item(tx, (parent_id, born.input), born.index), {}
         if born.input:

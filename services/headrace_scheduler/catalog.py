@@ -22,11 +22,15 @@ class Catalog:
         self._refreshing = asyncio.Lock()
         self._revision = -1
         self._registered_at: dict[tuple[str, str], int] = {}
-        self._offers: dict[str, dict[str, str]] = {}
+        self._offers: dict[str, catalog.Offers] = {}
+        self._put: dict[str, str] = {}
+        self.pools: dict[str, str] = {}
+        """The pool of each deployment that has one."""
         self.trees: dict[tuple[str, str], Workflow] = {}
         """By deployment and version. A version never changes, so none goes stale."""
         self.current: dict[str, str] = {}
-        """Each deployment's newest version that a live worker offers; with no worker, its newest."""
+        """Each deployment's newest version that a live worker offers; with no worker, its newest.
+        With a pool, the one last put."""
         self.workers: Counter[str] = Counter()
         """How many live workers offer each deployment."""
         self.switched_off: set[str] = set()
@@ -45,17 +49,23 @@ class Catalog:
 
     async def is_offered(self, db: Connection, deployment: str, step: str | None) -> bool:
         """Whether a live worker offers this step, or with none the deployment."""
-        versions = {offers[deployment] for offers in self._offers.values() if deployment in offers}
-        return any(
-            [
-                step is None or step in (await self.tree(db, deployment, version)).offered
-                for version in versions
-            ]
-        )
+        for versions, steps, pools in self._offers.values():
+            if deployment in self.pools:
+                offered = self.pools[deployment] in pools
+            elif step is None or deployment not in versions:
+                offered = bool(versions.get(deployment))
+            else:
+                offered = step in (
+                    steps.get(deployment) or (await self.tree(db, deployment, versions[deployment])).offered
+                )
+            if offered:
+                return True
+        return False
 
     async def definition(self, db: Connection, deployment: str, version: str) -> bytes:
-        [(definition,)] = await db.fetch(catalog.DEFINITION, deployment=deployment, version=version)
-        return bytes(definition)
+        if not (rows := await db.fetch(catalog.DEFINITION, deployment=deployment, version=version)):
+            raise NotFound(f"deployment {deployment!r:.200} has no version {version!r:.200}; check both")
+        return bytes(rows[0][0])
 
     async def deployed(self, db: Connection, deployment: str) -> Workflow | None:
         """The current version, if a live worker offers it."""
@@ -77,16 +87,22 @@ class Catalog:
             offers |= await catalog.offers_of(db, [stream for stream in live if stream not in offers])
             if revision != self._revision:
                 self.switched_off = {name for (name,) in await db.fetch(catalog.SWITCHED_OFF)}
+                pooled = await db.fetch(catalog.POOLED)
                 self._registered_at = {
                     (name, version): at for name, version, at in await db.fetch(catalog.VERSIONS)
                 }
+                self.pools = {name: pool for name, pool, _ in pooled}
+                self._put = {name: version for name, _, version in pooled}
             self._revision, self._offers = revision, offers
             self._choose_versions()
 
     def _choose_versions(self) -> None:
-        offered = [pair for versions in self._offers.values() for pair in versions.items()]
+        offered = [pair for offers in self._offers.values() for pair in offers.versions.items()]
         self.workers = Counter(deployment for deployment, _ in offered)
+        in_pools = Counter(pool for offers in self._offers.values() for pool in offers.pools)
+        self.workers += Counter({deployment: in_pools[pool] for deployment, pool in self.pools.items()})
         live = set(offered)
         self.current = dict(
             sorted(self._registered_at, key=lambda pair: (pair in live, self._registered_at[pair], pair))
         )
+        self.current |= self._put

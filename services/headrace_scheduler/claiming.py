@@ -45,7 +45,9 @@ class Claiming:
             look_again_at = self._packing.take_back(now) or NEVER
             if tick or self._dispatch.could_claim():
                 commit = Commit(self._reader, now)
-                if await self._aftermath.of(commit, self._store(commit, tick, floor)):
+                failed = await self._aftermath.of(commit, self._store(commit, tick, floor))
+                self._dispatch.end_turns()
+                if failed:
                     await asyncio.sleep(0.1)
             else:
                 await wait_until(agenda.to_claim, min(agenda.alarm.at, look_again_at) - now)
@@ -97,9 +99,9 @@ class Claiming:
         room = _CLAIMS_PER_COMMIT
         for queue, floor, streams, share in self._dispatch.turns():
             deployment, step = parts_of(queue)
-            offered = streams[0].offers[deployment]
-            limits = offered.limits or offered.steps[offered.names[0]].limits
-            if step == START and limits and not queue.endswith((ADMITTED, TEST)):
+            offered = await self._reader.current(db, deployment) if step == START else None
+            limits = offered and (offered.limits or offered.steps[offered.names[0]].limits)
+            if offered and limits and not queue.endswith((ADMITTED, TEST)):
                 # These only line up, so they need no slots. One replica at a time keeps them in order.
                 if not await db.fetch(
                     catalog.LOCK_VERSION_IF_FREE, deployment=deployment, version=offered.version

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -15,8 +16,10 @@ from headrace.errors import InvalidArgument
 from headrace.limits import Concurrency, Rate
 from headrace.names import check_name
 from headrace.v1 import workflows_pb2 as pb
+from headrace.v1.workers_pb2 import Delegate
 from headrace.workflow import Retry, StepOptions
 from headrace_lifecycle import tickets, tree
+from headrace_lifecycle.state import Delegation
 
 
 def version_of(definition: bytes) -> str:
@@ -36,8 +39,9 @@ def tree_of(
             _cleanup(workflow.on_failure, None, checking) if workflow.HasField("on_failure") else None
         )
         timeout = _length(parse_timeout(_given(workflow).get("timeout"), "timeout"))
+        pool = workflow.pool and check_name(workflow.pool, "pool")
         return tree.Workflow(
-            version_of(definition), nodes, timeout, _limits(workflow), undos, on_failure, bounds
+            version_of(definition), nodes, timeout, _limits(workflow), undos, on_failure, bounds, pool
         )
     except ValueError as error:
         raise InvalidArgument(f"workflow {deployment!r} cannot be registered: {error}") from None
@@ -46,6 +50,31 @@ def tree_of(
 def length_of(duration: Duration, what: str) -> int:
     """A duration from a message, checked, in microseconds."""
     return microseconds(parse_duration(wire.timedelta_of(duration, what), what))
+
+
+def delegation_of(given: Delegate) -> Delegation:
+    if (kind := given.WhichOneof("to")) is None:
+        raise InvalidArgument("the step delegated its task to nobody; name a pool or a child")
+    to = check_name(getattr(given, kind), "pool" if kind == "pool" else "workflow")
+    name = check_name(given.limits_name or to, "limit")
+    return _delegation(given.pool or None, given.child or None, name, given.options.SerializeToString())
+
+
+# A step gives the same options again and again.
+@lru_cache(maxsize=1024)
+def _delegation(pool: str | None, child: str | None, limits_name: str, options: bytes) -> Delegation:
+    given = pb.Step.FromString(options)
+    if given.name or given.HasField("child") or given.external or given.concurrency.key or given.rate.key:
+        raise InvalidArgument(
+            "the options of a delegated task take no name, child, external or key; leave it out"
+        )
+    given.name = limits_name
+    step = _step(given)
+    limits = tuple(limit._replace(shared_as=limits_name) for limit in step.limits)
+    return Delegation(
+        pool, child, step.retry, step.heartbeat_timeout, step.optional, step.timeout, step.queue_timeout,
+        step.total_timeout, step.on_timeout, step.max_reruns, limits,
+    )  # fmt: skip
 
 
 def _nodes(nodes: Iterable[pb.Node], checking: Arrangement) -> list[tree.Node]:
@@ -107,9 +136,11 @@ def _limits(given: pb.Workflow | pb.Step) -> tuple[tree.Limit, ...]:
 
 
 def _step(step: pb.Step) -> tree.Step:
-    given = _given(step, but="concurrency rate child")
+    given, policy = _given(step, but="concurrency rate child external"), _given(step.retry)
     name = check_name(given.pop("name", ""), "step")
-    given["retry"] = Retry(**_given(step.retry))
+    if "jitter_time" in policy:
+        policy["jitter"] = policy.pop("jitter_time")
+    given["retry"] = Retry(**policy)
     options = StepOptions(**given)
     retry = options.retry
     return tree.Step(
@@ -120,6 +151,7 @@ def _step(step: pb.Step) -> tree.Step:
             retry.backoff,
             microseconds(retry.max_delay),
             retry.jitter,
+            microseconds(retry.jitter_time),
         ),
         microseconds(options.heartbeat_timeout),
         options.optional,
@@ -131,6 +163,7 @@ def _step(step: pb.Step) -> tree.Step:
         _limits(step),
         check_name(step.child.deployment, "workflow") if step.HasField("child") else None,
         step.child.input or None,
+        step.external,
     )
 
 

@@ -6,9 +6,11 @@ from headrace_lifecycle.standing import START
 from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.packing import Packing
 from headrace_scheduler.streams import WorkerStream
-from headrace_store.queues import BLOCKED, parts_of, switched_queues
+from headrace_store.queues import BLOCKED, POOLS, parts_of, switched_queues
 
 _QUEUES_PER_COMMIT = 32
+# Pools whose queues are remembered between polls. A sweep finds those of any other.
+_MOST_UNSERVED = 10_000
 
 
 class Dispatch:
@@ -20,27 +22,59 @@ class Dispatch:
         # Queues believed to have jobs, in the order of their turns, each with the least rank that a job may have.
         self._ready: dict[str, int] = {}
         self._to_hold: dict[str, int] = {}
+        self._unserved: dict[str, dict[str, int]] = {}
+        """The same for each pool that has no worker here just now, since one that polls soon comes back."""
+        self._in_claim: list[WorkerStream] = []
 
     def join(self, stream: WorkerStream) -> None:
         self.streams.append(stream)
-        for deployment in stream.offers:
-            self._offering.setdefault(deployment, []).append(stream)
+        for crew in _crews_of(stream):
+            self._offering.setdefault(crew, []).append(stream)
+            self.mark_ready(self._unserved.pop(crew, {}).items())
 
     def leave(self, stream: WorkerStream) -> None:
         self.streams.remove(stream)
-        for deployment in stream.offers:
-            self._offering[deployment].remove(stream)
-        self._ready = {
-            queue: floor for queue, floor in self._ready.items() if self._offering[parts_of(queue)[0]]
-        }
+        for crew in _crews_of(stream):
+            self._offering[crew].remove(stream)
+            if not self._offering[crew]:
+                del self._offering[crew]
+        for queue in [queue for queue in self._ready if self._crew(queue) not in self._offering]:
+            self._keep_unserved(queue, self._ready.pop(queue))
 
     def mark_ready(self, floors: Iterable[tuple[str, int]]) -> None:
         for queue, floor in floors:
             deployment = parts_of(queue)[0]
             if deployment in self._catalog.switched_off and queue in switched_queues(deployment):
                 self._to_hold[queue] = min(floor, self._to_hold.get(queue, floor))
-            if self._offering.get(deployment) and not queue.endswith(BLOCKED):
+            if queue.endswith(BLOCKED):
+                continue
+            if self._crew(queue) in self._offering:
                 self._ready[queue] = min(floor, self._ready.get(queue, floor))
+            else:
+                self._keep_unserved(queue, floor)
+
+    def has_work_for(self, stream: WorkerStream) -> bool:
+        return any(stream in self._serving(queue) for queue in self._ready)
+
+    def end_turns(self) -> None:
+        """Once the commit that took `turns` is over."""
+        while self._in_claim:
+            stream = self._in_claim.pop()
+            stream.in_claim = False
+            stream.wake.set()
+
+    def _keep_unserved(self, queue: str, floor: int) -> None:
+        if (crew := self._crew(queue)).startswith(POOLS):
+            floors = self._unserved.setdefault(crew, {})
+            floors[queue] = min(floor, floors.get(queue, floor))
+            if len(self._unserved) > _MOST_UNSERVED:
+                del self._unserved[next(iter(self._unserved))]
+
+    def _crew(self, queue: str) -> str:
+        """Names the workers that may serve a queue: those of its deployment, or of a pool."""
+        deployment, step = parts_of(queue)
+        pool = step if deployment == POOLS else self._catalog.pools.get(deployment)
+        return POOLS + pool if pool else deployment
 
     def next_to_hold(self) -> tuple[str, int] | None:
         """A start queue of a deployment that is off, and its floor. Holding needs no worker."""
@@ -75,14 +109,24 @@ class Dispatch:
                     break
         for place, (queue, streams) in enumerate(due):
             if free := sum(max(stream.room(queue), 0) for stream in streams):
+                for stream in streams:
+                    if stream.polls:
+                        stream.in_claim = True
+                        self._in_claim.append(stream)
                 yield queue, self._ready.pop(queue, 0), streams, -(-free // (len(due) - place))
 
     def _serving(self, queue: str) -> list[WorkerStream]:
         if self.packing.is_left(queue):
             return []
         deployment, step = parts_of(queue)
-        streams = self._offering[deployment]
+        streams = self._offering.get(crew := self._crew(queue), [])
+        if crew != deployment:
+            return streams
         if step == START:
             current = self._catalog.current.get(deployment)
             return [stream for stream in streams if stream.offers[deployment].version == current]
-        return [stream for stream in streams if step in stream.offers[deployment].offered]
+        return [stream for stream in streams if step in stream.offers[deployment].steps]
+
+
+def _crews_of(stream: WorkerStream) -> list[str]:
+    return [*stream.offers, *(POOLS + pool for pool in stream.pools)]

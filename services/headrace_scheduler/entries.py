@@ -11,6 +11,7 @@ from headrace_lifecycle import Command, Decision, decide, effects
 from headrace_lifecycle.effects import ClosedTask, Effect, StatusChange
 from headrace_lifecycle.scopes import Inputs
 from headrace_lifecycle.state import State, Task, Ticket
+from headrace_lifecycle.tickets import full_name
 from headrace_scheduler.orders import Order
 from headrace_scheduler.records import Record, detail_of, encode
 from headrace_scheduler.standing_rows import Standing, standing_of
@@ -101,7 +102,11 @@ class Entry(Struct, eq=False):
         )  # fmt: skip
         for closed in self.closed:
             task = closed.task
-            detail = encode(detail_of(self.record.workflow, task)) if task.at or task.child else None
+            detail = (
+                encode(detail_of(self.record.workflow, task))
+                if task.at or task.child or task.delegation or task.reruns
+                else None
+            )
             changes.tasks.append(
                 (id, task.number, task.step, task.attempt, closed.status, task.worker, task.build,
                  task.scheduled_at, task.started_at, closed.at, detail,
@@ -146,7 +151,7 @@ class Entry(Struct, eq=False):
                     changes.stirs.append(gates.stir(gate, at, leaving=ticket_id, owner=id))
 
     def _names_of(self, ticket: Ticket) -> tuple[str, str]:
-        gate = f"{self.record.deployment}/{ticket.gate}"
+        gate = full_name(self.record.deployment, ticket.gate)
         return gate, gates.ticket_id(gate, ticket.rank, self.record.id, ticket.serial)
 
     def _add_standing(self, changes: Changes, had: Standing, has: Standing) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from headrace import values, wire
 from headrace.client.reading import rest_after
-from headrace.errors import NotFound
+from headrace.errors import InvalidState, NotFound
 from headrace.names import check_name, is_id, request_key
 from headrace.v1 import executions_pb2 as pb
 from headrace.v1 import executions_pb2_grpc
@@ -18,7 +18,7 @@ from headrace_scheduler.steering import Answer, Request, Steering
 from headrace_scheduler.tallies import Tallies
 from headrace_scheduler.views import Viewer
 from headrace_scheduler.waiters import Waiters, no_such_execution
-from headrace_store import inputs, listing, lookups, transitions
+from headrace_store import expiry, inputs, listing, lookups, transitions
 from headrace_store.database import Connection, Database
 from headrace_store.events import timestamp
 
@@ -70,6 +70,22 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
         return pb.ApplyActionResponse(execution=await self._get(id, answer))
 
     @rpc.refusing
+    async def DeleteExecution(
+        self, request: pb.DeleteExecutionRequest, context: rpc.Context
+    ) -> pb.DeleteExecutionResponse:
+        if not await self._db.fetch(lookups.SUMMARY, id=(id := _checked(request.id))):
+            raise no_such_execution(id)
+        if obstacle := await expiry.delete_family(self._db, id):
+            member, root_id, ended_at = obstacle
+            why = (
+                f"it stems from {root_id}; delete that"
+                if ended_at
+                else f"{member} has not ended; cancel it first"
+            )
+            raise InvalidState(f"cannot delete execution {id}: {why}")
+        return pb.DeleteExecutionResponse()
+
+    @rpc.refusing
     async def ListTasks(self, request: pb.ListTasksRequest, context: rpc.Context) -> pb.ListTasksResponse:
         id, size = _checked(request.execution_id), paging.page_size(request.page_size)
         step = check_name(request.step, "step") if request.step else None
@@ -78,9 +94,11 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
             if not (rows := await db.fetch(lookups.SUMMARY, id=id)):
                 raise no_such_execution(id)
             record = await self._reader.record(db, rows[0])
-            tasks, more = await task_views.page(db, record, step, statuses, after, size)
+            tasks, more = await task_views.page(
+                db, record, step, statuses, max(after, request.after), size, request.details
+            )
         token = paging.token_of(str(tasks[-1].number)) if more else None
-        return pb.ListTasksResponse(tasks=tasks, next_page_token=token)
+        return pb.ListTasksResponse(tasks=tasks, next_page_token=token, revision=record.revision)
 
     @rpc.refusing
     async def ListLogLines(

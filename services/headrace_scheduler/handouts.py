@@ -33,6 +33,10 @@ class Supplies:
         for entry in entries:
             id = entry.record.id
             for handout in entry.handouts:
+                if handout.task.delegation is not None:
+                    numbers = handout.task.delegation.input, handout.task.resumed, handout.task.rerun_state
+                    attachments.update((id, number) for number in numbers if number)
+                    continue
                 if handout.inputs is None:
                     continue
                 owner, task = _owner(entry), handout.task
@@ -40,7 +44,11 @@ class Supplies:
                     items.append((handout.token, (owner, handout.inputs.item[0]), handout.inputs.item[1]))
                 if handout.follows is None:
                     outputs.update((owner, number) for number in handout.inputs.outputs.values())
-                    attachments.update((id, number) for number in (task.resumed, task.rerun_state) if number)
+                    attachments.update(
+                        (id, number)
+                        for number in (task.resumed, task.rerun_state, entry.state.restart_data)
+                        if number
+                    )
                     if entry.event is None:
                         without_event.add(id)
         self._events = await inputs.events_of(db, list(without_event))
@@ -61,12 +69,15 @@ class Supplies:
             step=task.step,
             attempt=task.attempt,
             idempotency_key=f"{id}-{state.restarts}-{step.number}",
-            lease_ms=step.heartbeat_timeout // 1000,
+            lease_ms=(task.delegation or step).heartbeat_timeout // 1000,
             resume_url=f"{public_url}/resume/{id}{resume_key}",
             cancel_url=f"{public_url}/cancel/{id}{cancel_key}",
             is_test=state.test_ttl is not None,
             follows=handout.follows,
+            number=task.number,
         )
+        if record.workflow.pool:
+            message.version = record.workflow.version
         if handout.inputs is None:
             handout.stream.added(_BARE_SIZE)
             return
@@ -81,11 +92,17 @@ class Supplies:
         id, state, task = entry.record.id, entry.state, handout.task
         if task.at:
             message.idempotency_key += "".join(f"-{turn}" for turn in task.at[1::2])
-        if given.item is not None:
+        if given.item is not None and task.delegation is None:
             message.item, message.index = self._items[handout.token], given.item[1]
         if given.iteration is not None:
             message.iteration = given.iteration
-        if handout.follows is None:
+        if task.delegation is not None:
+            message.pool = task.delegation.pool or ""
+            message.scheduled_at.FromMicroseconds(task.scheduled_at)
+            self._attach(message.input, id, task.delegation.input)
+        elif handout.follows is None:
+            if state.restart_data:
+                self._attach(message.restart_data, id, state.restart_data)
             self._add_event(message, entry.event or self._events[id], bool(task.at))
             self._add_outputs(
                 message, _owner(entry), given.outputs, _BUDGET_IN_LOOPS if task.at else _OUTPUT_BUDGET
@@ -120,11 +137,14 @@ class Supplies:
         task = handout.task
         message.repeat, message.reruns, message.expired = True, task.reruns, task.expired
         for number, field in ((task.rerun_state, message.state), (task.resumed, message.resumed)):
-            if number is not None:
-                size, data, about = self._attachments[message.execution_id, number]
-                field.CopyFrom(Attachment(number=number, size=size, data=data))
-                if about is not None:
-                    message.resumed_by.CopyFrom(Event.FromString(about))
+            if number is not None and (about := self._attach(field, message.execution_id, number)):
+                message.resumed_by.CopyFrom(Event.FromString(about))
+
+    def _attach(self, field: Attachment, id: str, number: int) -> bytes | None:
+        """Returns what describes it, if anything does."""
+        size, data, about = self._attachments[id, number]
+        field.CopyFrom(Attachment(number=number, size=size, data=data))
+        return about and bytes(about)
 
 
 def _owner(entry: Entry) -> str:

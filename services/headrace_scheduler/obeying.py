@@ -110,7 +110,7 @@ class Obeying:
         commit.apply(entry, command, stream, order.report)
 
     def _keeps_slot(self, record: Record, stream: WorkerStream, now: int, was_full: bool) -> bool:
-        if stream.free <= 0 or record.deployment not in stream.offers:
+        if stream.free <= 0 or not stream.serves(record):
             return False
         # A worker with slots to spare keeps nobody waiting.
         if not was_full or now - record.slot_since < _TURN:

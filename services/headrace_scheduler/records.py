@@ -31,6 +31,10 @@ class Detail(msgspec.Struct, array_like=True, omit_defaults=True):
     item: tuple[int, ...] = ()
     iteration: int | None = None
     child: str | None = None
+    pool: str | None = None
+    input: int = 0
+    """The attachment that it was delegated with."""
+    reruns: int = 0
 
 
 decode_detail = msgspec.msgpack.Decoder(Detail).decode
@@ -41,6 +45,9 @@ def detail_of(workflow: Workflow, task: Task) -> Detail:
         scopes.item_of(workflow, task.at),
         scopes.iteration_of(workflow, task.at),
         task.child.id if task.child else None,
+        task.pool,
+        task.delegation.input if task.delegation else 0,
+        task.reruns,
     )
 
 
@@ -77,6 +84,9 @@ class Reader:
             assert workflow.cleanup is not None
             workflow = workflow.cleanup
         return Record(id, deployment, revision, state, workflow, bool(switched_on))
+
+    async def current(self, db: Connection, deployment: str) -> Workflow:
+        return await self._catalog.tree(db, deployment, None)
 
     def _first_state(
         self,

@@ -1,6 +1,6 @@
 """A worker's hello, checked, and what its offers create or change in the catalog."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +14,7 @@ from headrace.v1 import workers_pb2 as pb
 from headrace.workflow import check_event_types
 from headrace_lifecycle.tree import Bounds, Workflow
 from headrace_scheduler.definitions import tree_of
-from headrace_scheduler.streams import WorkerStream
+from headrace_scheduler.streams import Offering, WorkerStream
 from headrace_scheduler.ticking import first_tick
 from headrace_store import catalog, sources
 from headrace_store.database import Connection, Database
@@ -38,19 +38,55 @@ class Declared(NamedTuple):
 
 def read_hello(hello: pb.Hello, now: int, bounds: Bounds, block_depth: int) -> tuple[WorkerStream, Declared]:
     check_name(hello.worker, "worker")
-    if len(hello.build) > 200 or not hello.build.isprintable():
-        raise InvalidArgument(
-            f"the build label {hello.build!r:.200} must be at most 200 printable characters"
-        )
     if not hello.concurrency:
         raise InvalidArgument("a worker's concurrency must be at least 1")
-    trees, offers = {}, []
+    declared = _declared(
+        [offer for offer in hello.offers if offer.HasField("workflow") or not offer.steps],
+        hello.sources,
+        now,
+        bounds,
+        block_depth,
+    )
+    trees, offerings = {offer.deployment: offer.tree for offer in declared.offers}, {}
     for offer in hello.offers:
         name = check_name(offer.deployment, "workflow")
-        if name in trees:
+        if name in offerings:
             raise InvalidArgument(f"the worker offers two workflows named {name!r}; rename one")
+        offerings[name] = _offering(offer, trees.get(name))
+    return WorkerStream(hello, offerings), declared
+
+
+def read_put(offer: pb.Offer, now: int, bounds: Bounds, block_depth: int) -> Declared:
+    if not offer.workflow.pool or offer.steps:
+        raise InvalidArgument(
+            f"workflow {offer.deployment!r:.200} is stored with no worker, so it needs a pool and no list of steps"
+        )
+    return _declared([offer], (), now, bounds, block_depth)
+
+
+def _offering(offer: pb.Offer, tree: Workflow | None) -> Offering:
+    steps = frozenset(check_name(step, "step") for step in offer.steps)
+    if tree is None:
+        return Offering("", steps, named=True)
+    if tree.pool:
+        raise InvalidArgument(
+            f"workflow {offer.deployment!r} has a pool, so no worker offers it; use PutDeployment"
+        )
+    if unknown := steps - tree.steps.keys() - (tree.cleanup.steps.keys() if tree.cleanup else set()):
+        raise InvalidArgument(
+            f"workflow {offer.deployment!r} has no step {min(unknown)!r} to offer; check the name"
+        )
+    return Offering(tree.version, steps or tree.offered, named=bool(steps))
+
+
+def _declared(
+    given: Iterable[pb.Offer], others: Iterable[pb.DeclaredSource], now: int, bounds: Bounds, block_depth: int
+) -> Declared:
+    offers = []
+    for offer in given:
+        name = check_name(offer.deployment, "workflow")
         definition = offer.workflow.SerializeToString(deterministic=True)
-        trees[name] = tree_of(name, definition, bounds, block_depth)
+        tree = tree_of(name, definition, bounds, block_depth)
         source = sources.with_settings(sources.Source(offer.source or name, now), offer.source_settings)
         events = msgspec.json.encode(check_event_types(offer.events)) if offer.events else None
         cron = (
@@ -59,16 +95,10 @@ def read_hello(hello: pb.Hello, now: int, bounds: Bounds, block_depth: int) -> t
             else None
         )
         key_path = check_path(offer.key, "the workflow's key") if offer.key else None
-        offers.append(
-            Offer(name, source, events, cron, trees[name], definition, key_path, _steered_by(offer))
-        )
-    named = [
-        sources.with_settings(sources.Source(given.name, now), given.settings) for given in hello.sources
-    ]
+        offers.append(Offer(name, source, events, cron, tree, definition, key_path, _steered_by(offer)))
+    named = [sources.with_settings(sources.Source(other.name, now), other.settings) for other in others]
     steering = [sources.Source(name, now) for offer in offers for name in offer.steered_by]
-    return WorkerStream(hello, trees), Declared(
-        offers, [*named, *(offer.source for offer in offers), *steering]
-    )
+    return Declared(offers, [*named, *(offer.source for offer in offers), *steering])
 
 
 def _steered_by(offer: pb.Offer) -> dict[str, bool]:
@@ -82,7 +112,7 @@ def _steered_by(offer: pb.Offer) -> dict[str, bool]:
 
 async def register(
     db: Database,
-    stream: WorkerStream,
+    stream: WorkerStream | None,
     declared: Declared,
     live_until: int,
     *,
@@ -99,9 +129,24 @@ async def register(
         changed = await _save_sources(tx, declared, fresh, usual_retention, warnings)
         if await _save_deployments(tx, offers, fresh, db.now()) or changed:
             await tx.fetch(catalog.RAISE_REVISION)
-        versions = {offer.deployment: offer.tree.version for offer in offers}
-        await catalog.add_stream(tx, stream.worker, stream.id, live_until, versions)
+        if stream is not None:
+            await _add_stream(tx, stream, live_until, db.now())
     return list(dict.fromkeys(warnings))
+
+
+async def _add_stream(tx: Connection, stream: WorkerStream, live_until: int, now: int) -> None:
+    offers = catalog.Offers(
+        {name: offer.version for name, offer in stream.offers.items()},
+        {name: sorted(offer.steps) for name, offer in stream.offers.items() if offer.named},
+        sorted(stream.pools),
+    )
+    about = {
+        "build": stream.build,
+        "slots": stream.concurrency,
+        "busy": len(stream.held),
+        "connected_at": now,
+    }
+    await catalog.add_stream(tx, stream.worker, stream.id, live_until, offers, **about)
 
 
 async def _save_sources(
@@ -148,7 +193,7 @@ def _refused(kept: sources.Source, asked: sources.Source) -> Iterator[str]:
 
 
 async def _save_deployments(tx: Connection, offers: list[Offer], fresh: bool, now: int) -> bool:
-    known = {deployment.name: deployment for deployment in await catalog.all_deployments(tx)}
+    known = await catalog.named(tx, [offer.deployment for offer in offers])
     versions = {(deployment, version) for deployment, version, _ in await tx.fetch(catalog.VERSIONS)}
     changed = False
     for name, source, events, cron, tree, definition, key_path, steered_by in offers:
@@ -160,6 +205,8 @@ async def _save_deployments(tx: Connection, offers: list[Offer], fresh: bool, no
                 start_timeout=tree.start_timeout,
                 key_path=key_path,
                 steered_by=msgspec.json.encode(steered_by) if steered_by else None,
+                pool=tree.pool or None,
+                put_version=tree.version if tree.pool else None,
             )
             line, zone = (cron.line, cron.timezone) if cron else (None, None)
             if (line, zone) != (new.cron, new.timezone):

@@ -11,11 +11,12 @@ from headrace.v1 import workers_pb2 as pb
 from headrace.values import recordable
 from headrace_lifecycle import Command
 from headrace_lifecycle.claims import HandBack, Heartbeat
+from headrace_lifecycle.delegations import Delegate
 from headrace_lifecycle.logs import Log
 from headrace_lifecycle.pauses import Suspend
 from headrace_lifecycle.reports import CancelByStep, Complete, Exit, Fail, Rerun
 from headrace_lifecycle.state import Failure
-from headrace_scheduler.definitions import length_of
+from headrace_scheduler.definitions import delegation_of, length_of
 from headrace_scheduler.orders import Order
 from headrace_scheduler.streams import WorkerStream, execution_of
 
@@ -55,7 +56,15 @@ def _command(token: str, result: str, report: pb.Report, limit: int) -> Command:
             delay = length_of(report.delay, "the delay") if report.HasField("delay") else 0
             return Complete(token, _json(report.output, limit, "the step's output"), delay)
         case "error" | "terminal_error":
-            return Fail(token, _failure(getattr(report, result)), terminal=result == "terminal_error")
+            output = (
+                _json(report.error_output, limit, "its output") if report.HasField("error_output") else None
+            )
+            return Fail(token, _failure(getattr(report, result)), result == "terminal_error", output)
+        case "delegate":
+            to = report.delegate
+            input = _json(to.input or b"null", limit, "the delegated task's input")
+            body = _json(to.body, limit, "the child's body") if to.HasField("body") else None
+            return Delegate(token, delegation_of(to), input, length_of(to.delay, "the delay"), body)
         case "rerun":
             rerun = report.rerun
             state = _json(rerun.state, limit, "the step's state") if rerun.HasField("state") else None

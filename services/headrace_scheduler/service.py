@@ -10,6 +10,7 @@ from headrace.durations import microseconds
 from headrace.errors import Unavailable
 from headrace.v1 import (
     deployments_pb2_grpc,
+    documents_pb2_grpc,
     executions_pb2_grpc,
     hooks_pb2_grpc,
     operations_pb2_grpc,
@@ -27,6 +28,7 @@ from headrace_scheduler.catalog import Catalog
 from headrace_scheduler.claiming import Claiming
 from headrace_scheduler.deployment_api import DeploymentApi
 from headrace_scheduler.dispatch import Dispatch
+from headrace_scheduler.document_api import DocumentApi
 from headrace_scheduler.execution_api import ExecutionApi
 from headrace_scheduler.hook_api import HookApi
 from headrace_scheduler.obeying import Obeying
@@ -70,6 +72,7 @@ class Scheduler(Service):
         self._deployments = DeploymentApi(db, notices, catalog, agenda)
         self._operations = OperationApi(db, self._operating, limit)
         self._hooks = HookApi(db, steering, limit)
+        self._documents = DocumentApi(db, limit)
         self._poll_now = asyncio.Event()
         self._sweep_at = self._sweep_pause = 0.0
         notices.subscribe(bus.WORK, self._hear)
@@ -80,10 +83,11 @@ class Scheduler(Service):
         deployments_pb2_grpc.add_DeploymentServiceServicer_to_server(self._deployments, server)
         operations_pb2_grpc.add_OperationServiceServicer_to_server(self._operations, server)
         hooks_pb2_grpc.add_HookServiceServicer_to_server(self._hooks, server)
+        documents_pb2_grpc.add_DocumentServiceServicer_to_server(self._documents, server)
         workers_pb2_grpc.add_WorkerServiceServicer_to_server(self._workers, server)
         return [
             f"headrace.v1.{name}Service"
-            for name in ("Execution", "Deployment", "Operation", "Hook", "Worker")
+            for name in ("Execution", "Deployment", "Operation", "Hook", "Document", "Worker")
         ]
 
     def unready(self) -> str | None:

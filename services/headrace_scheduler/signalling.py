@@ -5,7 +5,7 @@ import msgspec
 from headrace import values
 from headrace.errors import LimitExceeded
 from headrace_lifecycle import Command, signals
-from headrace_lifecycle.children import CancelByParent, HearChild
+from headrace_lifecycle.children import CancelByParent, HearChild, RejoinParent
 from headrace_lifecycle.correlations import Hear, Obey, topic_of
 from headrace_lifecycle.state import Failure, Undoable
 from headrace_lifecycle.tickets import Admit
@@ -85,7 +85,7 @@ class Signalling(Rounds):
         locked = await tx.fetch(transitions.LOCK_IF_FREE, ids=list(ids))
         if len(locked) < len(ids):
             await tx.fetch(signalling.DROP_IF_COLLECTED, ids=list(ids - {row[0] for row in locked}))
-        await commit.admit(tx, locked)
+        await commit.admit_locked(tx, locked)
         # Read only now, since another replica may have applied some a moment ago.
         return (
             await tx.fetch(signalling.OF_EXECUTIONS, ids=list(commit.entries), limit=_PER_COMMIT)
@@ -148,6 +148,8 @@ class _Delivery:
                 return Admit(serial, await self._catalog.deployed(self._tx, entry.record.deployment))
             case signals.ParentEnded(cause):
                 return CancelByParent(cause)
+            case signals.ParentRetried(task):
+                return RejoinParent(task)
             case signals.NextUndo(number):
                 row = self._undoables.get((entry.state.parent or "", number))
                 return Undo(number, _decode_undoable(row[0]) if row else None)

@@ -36,29 +36,32 @@ def standing_of(id: str, deployment: str, state: State) -> Standing:
 
 def _job_rows(id: str, deployment: str, state: State) -> Sequence[Row]:
     """One for each queue in which it has tasks, for the oldest. So a large for_each takes one turn, like any other."""
-    oldest: dict[tuple[str, str], tuple[int, int]] = {}
+    oldest: dict[str, tuple[int, int]] = {}
     if state.tickets and _may_be_held(state):
-        oldest[standing.START, queues.BLOCKED] = state.since, 0
+        oldest[queues.queue_of(deployment, standing.START, queues.BLOCKED)] = state.since, 0
     for step, at, task in standing.jobs(state):
-        queue = step, _lane(state, task)
+        queue = _queue(deployment, state, step, task)
         oldest[queue] = min(oldest.get(queue, (at, task)), (at, task))
     if not oldest:
         return ()
-    return [
-        (id, queues.queue_of(deployment, *queue), rank_of(state.priority, at), task)
-        for queue, (at, task) in oldest.items()
-    ]
+    return [(id, queue, rank_of(state.priority, at), task) for queue, (at, task) in oldest.items()]
 
 
 def tasks_in(queue: str, deployment: str, state: State) -> list[int]:
     """All that it has in a queue, oldest first."""
     jobs = sorted((at, task, step) for step, at, task in standing.jobs(state))
-    return [task for _, task, step in jobs if queues.queue_of(deployment, step, _lane(state, task)) == queue]
+    return [task for _, task, step in jobs if _queue(deployment, state, step, task) == queue]
 
 
 def _may_be_held(state: State) -> bool:
     """Though it is in no queue of starts."""
     return (state.blocked and state.version is None and state.parent is None) or has_only_lined_up(state)
+
+
+def _queue(deployment: str, state: State, step: str, task: int) -> str:
+    if task and (pool := state.tasks[task].pool):
+        return queues.queue_of(queues.POOLS, pool)
+    return queues.queue_of(deployment, step, _lane(state, task))
 
 
 def _lane(state: State, task: int) -> str:

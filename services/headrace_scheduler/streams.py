@@ -4,12 +4,13 @@ import asyncio
 import secrets
 from collections import deque
 from itertools import count
+from typing import NamedTuple
 
 from headrace import wire
-from headrace.errors import HeadraceError
+from headrace.errors import HeadraceError, InvalidArgument
+from headrace.names import check_name
 from headrace.v1 import workers_pb2 as pb
 from headrace_lifecycle.claims import Taker
-from headrace_lifecycle.tree import Workflow
 from headrace_scheduler.records import Record
 from headrace_store.queues import APART
 
@@ -18,8 +19,30 @@ def execution_of(token: str) -> str:
     return token.partition(".")[0]
 
 
+class Offering(NamedTuple):
+    version: str
+    """Empty if the worker does not know the workflow."""
+    steps: frozenset[str]
+    named: bool
+    """The worker listed the steps, so they do not follow from the version."""
+
+
+class _EveryStep:
+    def __contains__(self, step: object) -> bool:
+        return True
+
+
 class WorkerStream:
-    def __init__(self, hello: pb.Hello, offers: dict[str, Workflow]) -> None:
+    def __init__(self, hello: pb.Hello, offers: dict[str, Offering], polls: bool = False) -> None:
+        if len(hello.build) > 200 or not hello.build.isprintable():
+            raise InvalidArgument(
+                f"the build label {hello.build!r:.200} must be at most 200 printable characters"
+            )
+        self.pools = frozenset(check_name(pool, "pool") for pool in hello.pools)
+        self.polls = polls
+        """It stands for one unary call."""
+        self.in_claim = False
+        """A commit that is under way may give it tasks."""
         self.id = secrets.token_hex(8)
         self.worker, self.build, self.concurrency = hello.worker, hello.build, hello.concurrency
         self.offers = offers
@@ -59,7 +82,11 @@ class WorkerStream:
 
     def taker(self, execution_id: str, deployment: str) -> Taker:
         token = f"{execution_id}.{self.id}.{next(self._serial)}"
-        return Taker(token, self.worker, self.build, self.offers[deployment].offered)
+        offer = self.offers.get(deployment)
+        return Taker(token, self.worker, self.build, offer.steps if offer else _EveryStep(), self.pools)
+
+    def serves(self, record: Record) -> bool:
+        return record.deployment in self.offers or record.workflow.pool in self.pools
 
     def outgoing(self) -> pb.WorkResponse:
         """The message to add a task to, since copying one in costs as much as making it. Then call `added`."""
@@ -94,9 +121,7 @@ class WorkerStream:
         task = record.state.claimed(token) if record else None
         if not (record and task and task.claim):
             return False
-        return (
-            now - max(self.heard_at, task.claim.since) >= record.workflow.steps[task.step].heartbeat_timeout
-        )
+        return now - max(self.heard_at, task.claim.since) >= task.options(record.workflow).heartbeat_timeout
 
     def disown(self, execution_id: str, report: str | None) -> None:
         """The worker spoke of an execution that does not exist."""

@@ -10,6 +10,7 @@ from headrace.v1 import executions_pb2 as pb
 from headrace_lifecycle import scopes
 from headrace_lifecycle.state import Task
 from headrace_lifecycle.tree import loops_around
+from headrace_scheduler import task_data
 from headrace_scheduler.records import (
     Detail,
     Record,
@@ -51,7 +52,13 @@ async def shown(db: Connection, tallies: Tallies, records: list[Record]) -> dict
 
 
 async def page(
-    db: Connection, record: Record, step: str | None, statuses: list[TaskStatus], after: int, size: int
+    db: Connection,
+    record: Record,
+    step: str | None,
+    statuses: list[TaskStatus],
+    after: int,
+    size: int,
+    details: bool,
 ) -> tuple[list[pb.TaskRecord], bool]:
     """The tasks past a number, and whether more follow. With no statuses, any will do."""
     statuses = statuses or [*TaskStatus]
@@ -68,6 +75,13 @@ async def page(
     ]
     matches = _merged(record, rows, still_open)
     taken = wire.take_message(deque(matches[:size]))
+    if details:
+        attached = {row[1]: (_detail_in(row).input, 0) for row in rows}
+        attached |= {
+            task.number: (detail_of(record.workflow, task).input, task.rerun_state or 0)
+            for task in still_open
+        }
+        taken = await task_data.fill(db, record.id, taken, attached)
     return taken, len(taken) < len(matches)
 
 
@@ -106,18 +120,27 @@ def _closed_by_then(record: Record, rows: list[Row]) -> list[Row]:
 
 def _merged(record: Record, closed: list[Row], still_open: Iterable[Task]) -> list[pb.TaskRecord]:
     tasks = [*map(_closed_task, closed), *(_open_task(record, task) for task in still_open)]
+    if record.state.restarts:
+        for task in tasks:
+            task.void = not record.state.counts(task.step, task.number)
     return sorted(tasks, key=lambda task: task.number)
 
 
+def _detail_in(row: Row) -> Detail:
+    return decode_detail(row[-2]) if row[-2] else Detail()
+
+
 def _closed_task(row: Row) -> pb.TaskRecord:
-    _, number, step, attempt, status, worker, build, scheduled_at, started_at, ended_at, stored, error = row
-    detail = decode_detail(stored) if stored else Detail()
+    _, number, step, attempt, status, worker, build, scheduled_at, started_at, ended_at, _, error = row
+    detail = _detail_in(row)
     return pb.TaskRecord(
         number=number,
         step=step,
         item=detail.item,
         iteration=detail.iteration,
         child_id=detail.child,
+        pool=detail.pool,
+        reruns=detail.reruns,
         attempt=attempt,
         status=wire.TASK_STATUSES.number[status],
         error=error and failure_message(decode_failure(error)),
@@ -137,10 +160,13 @@ def _open_task(record: Record, task: Task) -> pb.TaskRecord:
         item=detail.item,
         iteration=detail.iteration,
         child_id=detail.child,
+        pool=detail.pool,
+        reruns=detail.reruns,
         attempt=task.attempt,
         status=wire.TASK_STATUSES.number[task.status],
         worker=task.worker,
         build=task.build,
         scheduled_at=timestamp(task.scheduled_at),
         started_at=timestamp(task.started_at),
+        due_at=timestamp(task.due_at),
     )

@@ -75,13 +75,17 @@ class Viewer:
             cleans_up=state.parent if state.cleanup else None,
             cleanup_id=state.cleanup_id,
             priority=state.priority,
+            restart_data=state.restart_data,
+            revived_at=timestamp(state.revived_at),
             actions=[wire.ACTIONS.number[action] for action in _allowed(state, key is None)],
         )
 
     async def _wait(self, record: Record, wait: Wait) -> pb.Wait:
         description = wait.description
-        if wait.kind is WaitKind.WORKER and not await self._catalog.is_offered(
-            self._db, record.deployment, wait.step
+        if (
+            wait.kind is WaitKind.WORKER
+            and not wait.pool
+            and not await self._catalog.is_offered(self._db, record.deployment, wait.step)
         ):
             description += " (none is connected)"
         return pb.Wait(

@@ -8,19 +8,20 @@ import grpc
 
 from headrace.durations import microseconds
 from headrace.errors import HeadraceError, InvalidArgument, InvalidState, NotFound, Unavailable
-from headrace.names import is_id
+from headrace.names import check_name, is_id
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1 import workers_pb2_grpc
 from headrace.v1.notices_pb2 import Notice
+from headrace.v1.workflows_pb2 import Workflow
 from headrace_lifecycle.reconnects import Reconcile
 from headrace_runtime import bus, rpc
 from headrace_runtime.logs import log
 from headrace_runtime.settings import Settings
-from headrace_scheduler import reports
+from headrace_scheduler import polling, reports
 from headrace_scheduler.agenda import Agenda
-from headrace_scheduler.catalog import Catalog
+from headrace_scheduler.catalog import Catalog, no_such_deployment
 from headrace_scheduler.orders import Order
-from headrace_scheduler.registration import read_hello, register
+from headrace_scheduler.registration import Declared, read_hello, read_put, register
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import catalog as stored
 from headrace_store import inputs, transitions
@@ -84,11 +85,53 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             raise NotFound(f"execution {id!r:.200} has no such input")
         return pb.GetInputResponse(data=data)
 
+    @rpc.refusing
+    async def PollTasks(self, request: pb.PollTasksRequest, context: rpc.Context) -> pb.PollTasksResponse:
+        if self._closed:
+            raise rpc.stopping()
+        return await polling.poll(self._agenda, request)
+
+    @rpc.refusing
+    async def ReportTasks(
+        self, request: pb.ReportTasksRequest, context: rpc.Context
+    ) -> pb.ReportTasksResponse:
+        if self._closed or self._db.outage:
+            raise rpc.stopping() if self._closed else Unavailable(self._db.outage or "")
+        return await polling.report(self._agenda, request, self._output_limit)
+
+    @rpc.refusing
+    async def CountPools(self, request: pb.CountPoolsRequest, context: rpc.Context) -> pb.CountPoolsResponse:
+        return await polling.count(self._db, request)
+
+    @rpc.refusing
+    async def PutDeployment(
+        self, request: pb.PutDeploymentRequest, context: rpc.Context
+    ) -> pb.PutDeploymentResponse:
+        declared = read_put(request.offer, self._db.now(), self._catalog.bounds, self._block_depth)
+        warnings = await register(
+            self._db, None, declared, 0, fresh=True, usual_retention=self._usual_retention
+        )
+        await self._adopt(declared)
+        return pb.PutDeploymentResponse(version=declared.offers[0].tree.version, warnings=warnings)
+
+    @rpc.refusing
+    async def GetWorkflow(
+        self, request: pb.GetWorkflowRequest, context: rpc.Context
+    ) -> pb.GetWorkflowResponse:
+        name, version = check_name(request.deployment, "workflow"), request.version
+        if not version:
+            await self._catalog.refresh()
+            if not (version := self._catalog.current.get(name, "")):
+                raise no_such_deployment(name)
+        definition = await self._catalog.definition(self._db, name, check_name(version, "version"))
+        return pb.GetWorkflowResponse(workflow=Workflow.FromString(definition), version=version)
+
     async def renew(self) -> None:
         """Vouch for the connected workers, if it is time to."""
-        now, streams = self._db.now(), [stream.id for stream in self._dispatch.streams]
+        now, streams = self._db.now(), [stream.id for stream in self._dispatch.streams if not stream.polls]
         if streams and abs(now - self._renewed_at) > _LIVE_FOR // 4:
-            await self._db.fetch(stored.RENEW_STREAMS, streams=streams, until=now + _LIVE_FOR)
+            loads = [f"{stream.id}{len(stream.held)}" for stream in self._dispatch.streams]
+            await self._db.fetch(stored.RENEW_STREAMS, streams=streams, loads=loads, until=now + _LIVE_FOR)
             self._renewed_at = now
 
     def close(self) -> None:
@@ -96,6 +139,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         self._closed = True
         for stream in self._dispatch.streams:
             stream.draining = True
+            stream.wake.set()
 
     async def finish(self) -> None:
         """End every stream, and wait until the database knows."""
@@ -109,7 +153,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         if self._closed:
             raise rpc.stopping()
         for old in list(self._dispatch.streams):
-            if old.worker == stream.worker:
+            if old.worker == stream.worker and not old.polls:
                 self._part_with(
                     old, InvalidState(f"another worker has connected under the name {old.worker!r}")
                 )
@@ -121,9 +165,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             fresh=not hello.reconnecting,
             usual_retention=self._usual_retention,
         )
-        self._catalog.trees |= {(name, tree.version): tree for name, tree in stream.offers.items()}
-        await self._catalog.refresh()
-        self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
+        await self._adopt(declared)
         for (execution_id,) in await db.fetch(transitions.LEASED_TO_WORKER, worker=stream.worker):
             self._agenda.submit(Order(execution_id, Reconcile(stream.worker, stream, not hello.reconnecting)))
         queues = await db.fetch(transitions.QUEUES_WITH_JOBS)
@@ -133,6 +175,13 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         self._agenda.look_for_work(queues)
         log.info("a worker connected", worker=stream.worker, deployments=len(stream.offers))
         return stream, warnings
+
+    async def _adopt(self, declared: Declared) -> None:
+        self._catalog.trees |= {
+            (offer.deployment, offer.tree.version): offer.tree for offer in declared.offers
+        }
+        await self._catalog.refresh()
+        self._bus.publish(bus.CATALOG, Notice(catalog_changed=True))
 
     async def _receive(self, stream: WorkerStream, message: Any, context: rpc.Context) -> None:
         agenda = self._agenda
@@ -159,7 +208,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             stream.end(InvalidArgument(f"the worker's message could not be read: {error}"))
 
     def _part_with(self, stream: WorkerStream, why: HeadraceError | None = None) -> None:
-        if stream not in self._dispatch.streams:
+        if stream.polls or stream not in self._dispatch.streams:
             return
         stream.end(why or Unavailable("the worker's stream broke"))
         self._dispatch.leave(stream)

@@ -93,6 +93,7 @@ def _step(step: StepDefinition) -> pb.Step:
             backoff=f"BACKOFF_{retry.backoff.upper()}",
             max_delay=retry.max_delay,
             jitter=retry.jitter,
+            jitter_time=retry.jitter_time or None,
         ),
         heartbeat_timeout=options.heartbeat_timeout,
         optional=options.optional,
@@ -104,6 +105,7 @@ def _step(step: StepDefinition) -> pb.Step:
         concurrency=_concurrency(options.concurrency),
         rate=_rate(options.rate),
         child=pb.Child(deployment=child.deployment, input=child.input) if child else None,
+        external=step.external,
     )
 
 

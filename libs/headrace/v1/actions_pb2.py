@@ -25,15 +25,15 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/actions.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa4\x01\n\x06\x41\x63tion\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.headrace.v1.ActionKind\x12\x0c\n\x04note\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\x12\x11\n\x04\x64\x61ta\x18\x04 \x01(\x0cH\x00\x88\x01\x01\x12-\n\nexpires_in\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04item\x18\x06 \x03(\rB\x07\n\x05_data*\x97\x02\n\nActionKind\x12\x1b\n\x17\x41\x43TION_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41\x43TION_KIND_CANCEL\x10\x01\x12\x14\n\x10\x41\x43TION_KIND_FAIL\x10\x02\x12\x15\n\x11\x41\x43TION_KIND_PAUSE\x10\x03\x12\x17\n\x13\x41\x43TION_KIND_UNPAUSE\x10\x04\x12\x16\n\x12\x41\x43TION_KIND_RESUME\x10\x05\x12\x14\n\x10\x41\x43TION_KIND_SKIP\x10\x06\x12\x15\n\x11\x41\x43TION_KIND_RETRY\x10\x07\x12\x17\n\x13\x41\x43TION_KIND_RESTART\x10\x08\x12\x17\n\x13\x41\x43TION_KIND_RELEASE\x10\t\x12\x17\n\x13\x41\x43TION_KIND_DISCARD\x10\nb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/actions.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\"\xcb\x01\n\x06\x41\x63tion\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.headrace.v1.ActionKind\x12\x0c\n\x04note\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\x12\x11\n\x04\x64\x61ta\x18\x04 \x01(\x0cH\x00\x88\x01\x01\x12-\n\nexpires_in\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04item\x18\x06 \x03(\r\x12\x0e\n\x06paused\x18\x07 \x01(\x08\x12\x15\n\rkeep_children\x18\x08 \x01(\x08\x42\x07\n\x05_data*\x97\x02\n\nActionKind\x12\x1b\n\x17\x41\x43TION_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41\x43TION_KIND_CANCEL\x10\x01\x12\x14\n\x10\x41\x43TION_KIND_FAIL\x10\x02\x12\x15\n\x11\x41\x43TION_KIND_PAUSE\x10\x03\x12\x17\n\x13\x41\x43TION_KIND_UNPAUSE\x10\x04\x12\x16\n\x12\x41\x43TION_KIND_RESUME\x10\x05\x12\x14\n\x10\x41\x43TION_KIND_SKIP\x10\x06\x12\x15\n\x11\x41\x43TION_KIND_RETRY\x10\x07\x12\x17\n\x13\x41\x43TION_KIND_RESTART\x10\x08\x12\x17\n\x13\x41\x43TION_KIND_RELEASE\x10\t\x12\x17\n\x13\x41\x43TION_KIND_DISCARD\x10\nb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.actions_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ACTIONKIND']._serialized_start=242
-  _globals['_ACTIONKIND']._serialized_end=521
+  _globals['_ACTIONKIND']._serialized_start=281
+  _globals['_ACTIONKIND']._serialized_end=560
   _globals['_ACTION']._serialized_start=75
-  _globals['_ACTION']._serialized_end=239
+  _globals['_ACTION']._serialized_end=278
 # @@protoc_insertion_point(module_scope)

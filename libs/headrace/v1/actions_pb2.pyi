@@ -36,17 +36,21 @@ ACTION_KIND_RELEASE: ActionKind
 ACTION_KIND_DISCARD: ActionKind
 
 class Action(_message.Message):
-    __slots__ = ("kind", "note", "step", "data", "expires_in", "item")
+    __slots__ = ("kind", "note", "step", "data", "expires_in", "item", "paused", "keep_children")
     KIND_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
     ITEM_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    KEEP_CHILDREN_FIELD_NUMBER: _ClassVar[int]
     kind: ActionKind
     note: str
     step: str
     data: bytes
     expires_in: _duration_pb2.Duration
     item: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, kind: _Optional[_Union[ActionKind, str]] = ..., note: _Optional[str] = ..., step: _Optional[str] = ..., data: _Optional[bytes] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., item: _Optional[_Iterable[int]] = ...) -> None: ...
+    paused: bool
+    keep_children: bool
+    def __init__(self, kind: _Optional[_Union[ActionKind, str]] = ..., note: _Optional[str] = ..., step: _Optional[str] = ..., data: _Optional[bytes] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., item: _Optional[_Iterable[int]] = ..., paused: _Optional[bool] = ..., keep_children: _Optional[bool] = ...) -> None: ...

@@ -77,7 +77,7 @@ class ReplayEventResponse(_message.Message):
     def __init__(self, execution_ids: _Optional[_Iterable[str]] = ..., note: _Optional[str] = ...) -> None: ...
 
 class EventFilter(_message.Message):
-    __slots__ = ("ids", "source", "type", "key", "since", "until", "unmatched")
+    __slots__ = ("ids", "source", "type", "key", "since", "until", "unmatched", "correlation_key")
     IDS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +85,7 @@ class EventFilter(_message.Message):
     SINCE_FIELD_NUMBER: _ClassVar[int]
     UNTIL_FIELD_NUMBER: _ClassVar[int]
     UNMATCHED_FIELD_NUMBER: _ClassVar[int]
+    CORRELATION_KEY_FIELD_NUMBER: _ClassVar[int]
     ids: _containers.RepeatedScalarFieldContainer[str]
     source: str
     type: str
@@ -92,7 +93,8 @@ class EventFilter(_message.Message):
     since: _timestamp_pb2.Timestamp
     until: _timestamp_pb2.Timestamp
     unmatched: bool
-    def __init__(self, ids: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., unmatched: _Optional[bool] = ...) -> None: ...
+    correlation_key: str
+    def __init__(self, ids: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., unmatched: _Optional[bool] = ..., correlation_key: _Optional[str] = ...) -> None: ...
 
 class ListEventsRequest(_message.Message):
     __slots__ = ("filter", "page_size", "page_token", "bodies")

@@ -58,7 +58,7 @@ WAIT_KIND_CHILD: WaitKind
 WAIT_KIND_EVENT: WaitKind
 
 class Execution(_message.Message):
-    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision", "input_expired", "parent_id", "cleans_up", "cleanup_id", "priority", "arrangement", "taken_cases", "progress", "history_left_out", "actions")
+    __slots__ = ("id", "deployment", "event_id", "key", "version", "status", "reason", "workflow_status", "output", "error", "failed_step", "waiting_on", "created_at", "ended_at", "steps", "history", "is_test", "note", "restarts", "revision", "input_expired", "parent_id", "cleans_up", "cleanup_id", "priority", "arrangement", "taken_cases", "progress", "history_left_out", "actions", "restart_data", "revived_at")
     ID_FIELD_NUMBER: _ClassVar[int]
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -89,6 +89,8 @@ class Execution(_message.Message):
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    RESTART_DATA_FIELD_NUMBER: _ClassVar[int]
+    REVIVED_AT_FIELD_NUMBER: _ClassVar[int]
     id: str
     deployment: str
     event_id: str
@@ -119,7 +121,9 @@ class Execution(_message.Message):
     progress: _containers.RepeatedCompositeFieldContainer[Progress]
     history_left_out: int
     actions: _containers.RepeatedScalarFieldContainer[_actions_pb2.ActionKind]
-    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ..., input_expired: _Optional[bool] = ..., parent_id: _Optional[str] = ..., cleans_up: _Optional[str] = ..., cleanup_id: _Optional[str] = ..., priority: _Optional[int] = ..., arrangement: _Optional[_Union[Arrangement, _Mapping]] = ..., taken_cases: _Optional[_Iterable[int]] = ..., progress: _Optional[_Iterable[_Union[Progress, _Mapping]]] = ..., history_left_out: _Optional[int] = ..., actions: _Optional[_Iterable[_Union[_actions_pb2.ActionKind, str]]] = ...) -> None: ...
+    restart_data: int
+    revived_at: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., deployment: _Optional[str] = ..., event_id: _Optional[str] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[_statuses_pb2.ExecutionStatus, str]] = ..., reason: _Optional[_Union[_statuses_pb2.Reason, str]] = ..., workflow_status: _Optional[_Union[_statuses_pb2.WorkflowStatus, str]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., failed_step: _Optional[str] = ..., waiting_on: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[StepRecord, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[StatusChange, _Mapping]]] = ..., is_test: _Optional[bool] = ..., note: _Optional[str] = ..., restarts: _Optional[int] = ..., revision: _Optional[int] = ..., input_expired: _Optional[bool] = ..., parent_id: _Optional[str] = ..., cleans_up: _Optional[str] = ..., cleanup_id: _Optional[str] = ..., priority: _Optional[int] = ..., arrangement: _Optional[_Union[Arrangement, _Mapping]] = ..., taken_cases: _Optional[_Iterable[int]] = ..., progress: _Optional[_Iterable[_Union[Progress, _Mapping]]] = ..., history_left_out: _Optional[int] = ..., actions: _Optional[_Iterable[_Union[_actions_pb2.ActionKind, str]]] = ..., restart_data: _Optional[int] = ..., revived_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Arrangement(_message.Message):
     __slots__ = ("id", "nodes")
@@ -212,7 +216,7 @@ class TaskCount(_message.Message):
     def __init__(self, status: _Optional[_Union[_statuses_pb2.TaskStatus, str]] = ..., count: _Optional[int] = ...) -> None: ...
 
 class TaskRecord(_message.Message):
-    __slots__ = ("number", "attempt", "status", "error", "worker", "build", "scheduled_at", "started_at", "ended_at", "step", "item", "iteration", "child_id")
+    __slots__ = ("number", "attempt", "status", "error", "worker", "build", "scheduled_at", "started_at", "ended_at", "step", "item", "iteration", "child_id", "pool", "reruns", "due_at", "void", "input", "output", "state")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -226,6 +230,13 @@ class TaskRecord(_message.Message):
     ITEM_FIELD_NUMBER: _ClassVar[int]
     ITERATION_FIELD_NUMBER: _ClassVar[int]
     CHILD_ID_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    RERUNS_FIELD_NUMBER: _ClassVar[int]
+    DUE_AT_FIELD_NUMBER: _ClassVar[int]
+    VOID_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
     number: int
     attempt: int
     status: _statuses_pb2.TaskStatus
@@ -239,7 +250,14 @@ class TaskRecord(_message.Message):
     item: _containers.RepeatedScalarFieldContainer[int]
     iteration: int
     child_id: str
-    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[int] = ..., status: _Optional[_Union[_statuses_pb2.TaskStatus, str]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., worker: _Optional[str] = ..., build: _Optional[str] = ..., scheduled_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., step: _Optional[str] = ..., item: _Optional[_Iterable[int]] = ..., iteration: _Optional[int] = ..., child_id: _Optional[str] = ...) -> None: ...
+    pool: str
+    reruns: int
+    due_at: _timestamp_pb2.Timestamp
+    void: bool
+    input: bytes
+    output: bytes
+    state: bytes
+    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[int] = ..., status: _Optional[_Union[_statuses_pb2.TaskStatus, str]] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., worker: _Optional[str] = ..., build: _Optional[str] = ..., scheduled_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., step: _Optional[str] = ..., item: _Optional[_Iterable[int]] = ..., iteration: _Optional[int] = ..., child_id: _Optional[str] = ..., pool: _Optional[str] = ..., reruns: _Optional[int] = ..., due_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., void: _Optional[bool] = ..., input: _Optional[bytes] = ..., output: _Optional[bytes] = ..., state: _Optional[bytes] = ...) -> None: ...
 
 class StatusChange(_message.Message):
     __slots__ = ("status", "at", "cause", "actor", "number")
@@ -300,26 +318,32 @@ class GetExecutionResponse(_message.Message):
     def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
 
 class ListTasksRequest(_message.Message):
-    __slots__ = ("execution_id", "step", "statuses", "page_size", "page_token")
+    __slots__ = ("execution_id", "step", "statuses", "page_size", "page_token", "details", "after")
     EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     STATUSES_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
     execution_id: str
     step: str
     statuses: _containers.RepeatedScalarFieldContainer[_statuses_pb2.TaskStatus]
     page_size: int
     page_token: str
-    def __init__(self, execution_id: _Optional[str] = ..., step: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.TaskStatus, str]]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    details: bool
+    after: int
+    def __init__(self, execution_id: _Optional[str] = ..., step: _Optional[str] = ..., statuses: _Optional[_Iterable[_Union[_statuses_pb2.TaskStatus, str]]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., details: _Optional[bool] = ..., after: _Optional[int] = ...) -> None: ...
 
 class ListTasksResponse(_message.Message):
-    __slots__ = ("tasks", "next_page_token")
+    __slots__ = ("tasks", "next_page_token", "revision")
     TASKS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
     tasks: _containers.RepeatedCompositeFieldContainer[TaskRecord]
     next_page_token: str
-    def __init__(self, tasks: _Optional[_Iterable[_Union[TaskRecord, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    revision: int
+    def __init__(self, tasks: _Optional[_Iterable[_Union[TaskRecord, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., revision: _Optional[int] = ...) -> None: ...
 
 class GetOutputRequest(_message.Message):
     __slots__ = ("execution_id", "task")
@@ -480,3 +504,13 @@ class ApplyActionResponse(_message.Message):
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
     execution: Execution
     def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
+
+class DeleteExecutionRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class DeleteExecutionResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

@@ -85,6 +85,11 @@ class ExecutionServiceStub:
                 request_serializer=headrace_dot_v1_dot_executions__pb2.ApplyActionRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_executions__pb2.ApplyActionResponse.FromString,
                 _registered_method=True)
+        self.DeleteExecution = channel.unary_unary(
+                '/headrace.v1.ExecutionService/DeleteExecution',
+                request_serializer=headrace_dot_v1_dot_executions__pb2.DeleteExecutionRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_executions__pb2.DeleteExecutionResponse.FromString,
+                _registered_method=True)
 
 
 class ExecutionServiceServicer:
@@ -164,6 +169,14 @@ class ExecutionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteExecution(self, request, context):
+        """Deletes an execution that has ended, with its children and cleanups, ahead of its retention period.
+        Its event stays. A child or a cleanup cannot go by itself.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ExecutionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -216,6 +229,11 @@ def add_ExecutionServiceServicer_to_server(servicer, server):
                     servicer.ApplyAction,
                     request_deserializer=headrace_dot_v1_dot_executions__pb2.ApplyActionRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_executions__pb2.ApplyActionResponse.SerializeToString,
+            ),
+            'DeleteExecution': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteExecution,
+                    request_deserializer=headrace_dot_v1_dot_executions__pb2.DeleteExecutionRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_executions__pb2.DeleteExecutionResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -489,6 +507,33 @@ class ExecutionService:
             '/headrace.v1.ExecutionService/ApplyAction',
             headrace_dot_v1_dot_executions__pb2.ApplyActionRequest.SerializeToString,
             headrace_dot_v1_dot_executions__pb2.ApplyActionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteExecution(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.ExecutionService/DeleteExecution',
+            headrace_dot_v1_dot_executions__pb2.DeleteExecutionRequest.SerializeToString,
+            headrace_dot_v1_dot_executions__pb2.DeleteExecutionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -59,6 +59,10 @@ class ExecutionServiceStub:
     """Cancels, fails, pauses, unpauses, resumes, skips, retries, restarts or releases one execution.
     From a status that does not allow it, it is FAILED_PRECONDITION.
     """
+    DeleteExecution: _grpc.UnaryUnaryMultiCallable[_executions_pb2.DeleteExecutionRequest, _executions_pb2.DeleteExecutionResponse]
+    """Deletes an execution that has ended, with its children and cleanups, ahead of its retention period.
+    Its event stays. A child or a cleanup cannot go by itself.
+    """
 
 @_typing.type_check_only
 class ExecutionServiceAsyncStub(ExecutionServiceStub):
@@ -90,6 +94,10 @@ class ExecutionServiceAsyncStub(ExecutionServiceStub):
     ApplyAction: _aio.UnaryUnaryMultiCallable[_executions_pb2.ApplyActionRequest, _executions_pb2.ApplyActionResponse]  # type: ignore[assignment]
     """Cancels, fails, pauses, unpauses, resumes, skips, retries, restarts or releases one execution.
     From a status that does not allow it, it is FAILED_PRECONDITION.
+    """
+    DeleteExecution: _aio.UnaryUnaryMultiCallable[_executions_pb2.DeleteExecutionRequest, _executions_pb2.DeleteExecutionResponse]  # type: ignore[assignment]
+    """Deletes an execution that has ended, with its children and cleanups, ahead of its retention period.
+    Its event stays. A child or a cleanup cannot go by itself.
     """
 
 class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -179,6 +187,16 @@ class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_executions_pb2.ApplyActionResponse, _abc.Awaitable[_executions_pb2.ApplyActionResponse]]:
         """Cancels, fails, pauses, unpauses, resumes, skips, retries, restarts or releases one execution.
         From a status that does not allow it, it is FAILED_PRECONDITION.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteExecution(
+        self,
+        request: _executions_pb2.DeleteExecutionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executions_pb2.DeleteExecutionResponse, _abc.Awaitable[_executions_pb2.DeleteExecutionResponse]]:
+        """Deletes an execution that has ended, with its children and cleanups, ahead of its retention period.
+        Its event stays. A child or a cleanup cannot go by itself.
         """
 
 def add_ExecutionServiceServicer_to_server(servicer: ExecutionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

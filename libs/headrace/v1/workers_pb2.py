@@ -23,6 +23,7 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from headrace.v1 import errors_pb2 as headrace_dot_v1_dot_errors__pb2
 from headrace.v1 import events_pb2 as headrace_dot_v1_dot_events__pb2
 from headrace.v1 import executions_pb2 as headrace_dot_v1_dot_executions__pb2
@@ -31,45 +32,75 @@ from headrace.v1 import statuses_pb2 as headrace_dot_v1_dot_statuses__pb2
 from headrace.v1 import workflows_pb2 as headrace_dot_v1_dot_workflows__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/workers.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18headrace/v1/errors.proto\x1a\x18headrace/v1/events.proto\x1a\x1cheadrace/v1/executions.proto\x1a\x19headrace/v1/sources.proto\x1a\x1aheadrace/v1/statuses.proto\x1a\x1bheadrace/v1/workflows.proto\"\xa1\x01\n\x0bWorkRequest\x12!\n\x05hello\x18\x01 \x01(\x0b\x32\x12.headrace.v1.Hello\x12\x12\n\nheartbeats\x18\x02 \x03(\t\x12$\n\x07reports\x18\x03 \x03(\x0b\x32\x13.headrace.v1.Report\x12\x10\n\x08\x64raining\x18\x04 \x01(\x08\x12#\n\x04logs\x18\x05 \x03(\x0b\x32\x15.headrace.v1.LogEntry\"F\n\x08LogEntry\x12\r\n\x05token\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\x12\r\n\x05level\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\"\xb1\x01\n\x05Hello\x12\x0e\n\x06worker\x18\x01 \x01(\t\x12\r\n\x05\x62uild\x18\x02 \x01(\t\x12\x13\n\x0b\x63oncurrency\x18\x03 \x01(\r\x12\"\n\x06offers\x18\x04 \x03(\x0b\x32\x12.headrace.v1.Offer\x12\x14\n\x0creconnecting\x18\x05 \x01(\x08\x12\x0c\n\x04held\x18\x06 \x03(\t\x12,\n\x07sources\x18\x07 \x03(\x0b\x32\x1b.headrace.v1.DeclaredSource\"M\n\x0e\x44\x65\x63laredSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x08settings\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\"\xf5\x01\n\x05Offer\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\'\n\x08workflow\x18\x03 \x01(\x0b\x32\x15.headrace.v1.Workflow\x12\x34\n\x0fsource_settings\x18\x04 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\x12\x0e\n\x06\x65vents\x18\x05 \x03(\t\x12\'\n\x08schedule\x18\x06 \x01(\x0b\x32\x15.headrace.v1.Schedule\x12\x0b\n\x03key\x18\x07 \x01(\t\x12\x11\n\tcancel_on\x18\x08 \x03(\t\x12\x10\n\x08pause_on\x18\t \x03(\t\"*\n\x08Schedule\x12\x0c\n\x04\x63ron\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\"\xe7\x02\n\x06Report\x12\r\n\x05token\x18\x01 \x01(\t\x12\x10\n\x06output\x18\x02 \x01(\x0cH\x00\x12%\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x14.headrace.v1.FailureH\x00\x12.\n\x0eterminal_error\x18\x04 \x01(\x0b\x32\x14.headrace.v1.FailureH\x00\x12\x15\n\x0bhanded_back\x18\x05 \x01(\x08H\x00\x12#\n\x05rerun\x18\x07 \x01(\x0b\x32\x12.headrace.v1.RerunH\x00\x12#\n\x05pause\x18\x08 \x01(\x0b\x32\x12.headrace.v1.PauseH\x00\x12\x0e\n\x04\x65xit\x18\t \x01(\x0cH\x00\x12\x10\n\x06\x63\x61ncel\x18\n \x01(\tH\x00\x12\x14\n\x0ckeeps_inputs\x18\x06 \x01(\x08\x12(\n\x05\x64\x65lay\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10ran_microseconds\x18\x0c \x01(\x04\x42\x08\n\x06result\"O\n\x05Rerun\x12(\n\x05\x64\x65lay\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\x05state\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x42\x08\n\x06_state\"m\n\x05Pause\x12-\n\nexpires_in\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10resume_on_expiry\x18\x02 \x01(\x08\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\"~\n\x0cWorkResponse\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.headrace.v1.Welcome\x12 \n\x05tasks\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Task\x12\x14\n\x0c\x61\x63knowledged\x18\x03 \x03(\t\x12\x0f\n\x07revoked\x18\x04 \x03(\t\"1\n\x07Welcome\x12\x14\n\x0coutput_limit\x18\x01 \x01(\x04\x12\x10\n\x08warnings\x18\x02 \x03(\t\"\xcc\x04\n\x04Task\x12\r\n\x05token\x18\x01 \x01(\t\x12\x14\n\x0c\x65xecution_id\x18\x02 \x01(\t\x12\x12\n\ndeployment\x18\x03 \x01(\t\x12\x0c\n\x04step\x18\x04 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\r\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x10\n\x08lease_ms\x18\x07 \x01(\x04\x12\x0e\n\x06repeat\x18\x08 \x01(\x08\x12\x0f\n\x07\x66ollows\x18\t \x01(\t\x12!\n\x05\x65vent\x18\n \x01(\x0b\x32\x12.headrace.v1.Event\x12$\n\x07outputs\x18\x0b \x03(\x0b\x32\x13.headrace.v1.Output\x12\x12\n\nresume_url\x18\x0c \x01(\t\x12\x12\n\ncancel_url\x18\r \x01(\t\x12\x0f\n\x07is_test\x18\x0e \x01(\x08\x12\x0e\n\x06reruns\x18\x0f \x01(\r\x12&\n\x05state\x18\x10 \x01(\x0b\x32\x17.headrace.v1.Attachment\x12(\n\x07resumed\x18\x11 \x01(\x0b\x32\x17.headrace.v1.Attachment\x12&\n\nresumed_by\x18\x12 \x01(\x0b\x32\x12.headrace.v1.Event\x12\x0f\n\x07\x65xpired\x18\x13 \x01(\x08\x12\x11\n\x04item\x18\x14 \x01(\x0cH\x00\x88\x01\x01\x12\x12\n\x05index\x18\x15 \x01(\rH\x01\x88\x01\x01\x12\x16\n\titeration\x18\x16 \x01(\rH\x02\x88\x01\x01\x12#\n\x06\x65nding\x18\x17 \x01(\x0b\x32\x13.headrace.v1.EndingB\x07\n\x05_itemB\x08\n\x06_indexB\x0c\n\n_iteration\"\xb9\x01\n\x06\x45nding\x12\x14\n\x0c\x65xecution_id\x18\x01 \x01(\t\x12,\n\x06status\x18\x02 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12#\n\x06reason\x18\x03 \x01(\x0e\x32\x13.headrace.v1.Reason\x12\x13\n\x0b\x66\x61iled_step\x18\x04 \x01(\t\x12#\n\x05\x65rror\x18\x05 \x01(\x0b\x32\x14.headrace.v1.Failure\x12\x0c\n\x04note\x18\x06 \x01(\t\"F\n\nAttachment\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x11\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x12\x0c\n\x04size\x18\x03 \x01(\x04\x42\x07\n\x05_data\"^\n\x0fGetInputRequest\x12\x14\n\x0c\x65xecution_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\r\x12\x12\n\nattachment\x18\x03 \x01(\r\x12\x13\n\x0bitem_errors\x18\x04 \x01(\x08\" \n\x10GetInputResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\x99\x01\n\rWorkerService\x12?\n\x04Work\x12\x18.headrace.v1.WorkRequest\x1a\x19.headrace.v1.WorkResponse(\x01\x30\x01\x12G\n\x08GetInput\x12\x1c.headrace.v1.GetInputRequest\x1a\x1d.headrace.v1.GetInputResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19headrace/v1/workers.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headrace/v1/errors.proto\x1a\x18headrace/v1/events.proto\x1a\x1cheadrace/v1/executions.proto\x1a\x19headrace/v1/sources.proto\x1a\x1aheadrace/v1/statuses.proto\x1a\x1bheadrace/v1/workflows.proto\"\xa1\x01\n\x0bWorkRequest\x12!\n\x05hello\x18\x01 \x01(\x0b\x32\x12.headrace.v1.Hello\x12\x12\n\nheartbeats\x18\x02 \x03(\t\x12$\n\x07reports\x18\x03 \x03(\x0b\x32\x13.headrace.v1.Report\x12\x10\n\x08\x64raining\x18\x04 \x01(\x08\x12#\n\x04logs\x18\x05 \x03(\x0b\x32\x15.headrace.v1.LogEntry\"F\n\x08LogEntry\x12\r\n\x05token\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\x12\r\n\x05level\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\"\xc0\x01\n\x05Hello\x12\x0e\n\x06worker\x18\x01 \x01(\t\x12\r\n\x05\x62uild\x18\x02 \x01(\t\x12\x13\n\x0b\x63oncurrency\x18\x03 \x01(\r\x12\"\n\x06offers\x18\x04 \x03(\x0b\x32\x12.headrace.v1.Offer\x12\x14\n\x0creconnecting\x18\x05 \x01(\x08\x12\x0c\n\x04held\x18\x06 \x03(\t\x12,\n\x07sources\x18\x07 \x03(\x0b\x32\x1b.headrace.v1.DeclaredSource\x12\r\n\x05pools\x18\x08 \x03(\t\"M\n\x0e\x44\x65\x63laredSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x08settings\x18\x02 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\"\x84\x02\n\x05Offer\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\'\n\x08workflow\x18\x03 \x01(\x0b\x32\x15.headrace.v1.Workflow\x12\x34\n\x0fsource_settings\x18\x04 \x01(\x0b\x32\x1b.headrace.v1.SourceSettings\x12\x0e\n\x06\x65vents\x18\x05 \x03(\t\x12\'\n\x08schedule\x18\x06 \x01(\x0b\x32\x15.headrace.v1.Schedule\x12\x0b\n\x03key\x18\x07 \x01(\t\x12\x11\n\tcancel_on\x18\x08 \x03(\t\x12\x10\n\x08pause_on\x18\t \x03(\t\x12\r\n\x05steps\x18\n \x03(\t\"*\n\x08Schedule\x12\x0c\n\x04\x63ron\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\"\xbe\x03\n\x06Report\x12\r\n\x05token\x18\x01 \x01(\t\x12\x10\n\x06output\x18\x02 \x01(\x0cH\x00\x12%\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x14.headrace.v1.FailureH\x00\x12.\n\x0eterminal_error\x18\x04 \x01(\x0b\x32\x14.headrace.v1.FailureH\x00\x12\x15\n\x0bhanded_back\x18\x05 \x01(\x08H\x00\x12#\n\x05rerun\x18\x07 \x01(\x0b\x32\x12.headrace.v1.RerunH\x00\x12#\n\x05pause\x18\x08 \x01(\x0b\x32\x12.headrace.v1.PauseH\x00\x12\x0e\n\x04\x65xit\x18\t \x01(\x0cH\x00\x12\x10\n\x06\x63\x61ncel\x18\n \x01(\tH\x00\x12)\n\x08\x64\x65legate\x18\r \x01(\x0b\x32\x15.headrace.v1.DelegateH\x00\x12\x14\n\x0ckeeps_inputs\x18\x06 \x01(\x08\x12(\n\x05\x64\x65lay\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10ran_microseconds\x18\x0c \x01(\x04\x12\x19\n\x0c\x65rror_output\x18\x0e \x01(\x0cH\x01\x88\x01\x01\x42\x08\n\x06resultB\x0f\n\r_error_output\"\xbf\x01\n\x08\x44\x65legate\x12\x0e\n\x04pool\x18\x01 \x01(\tH\x00\x12\x0f\n\x05\x63hild\x18\x02 \x01(\tH\x00\x12\r\n\x05input\x18\x03 \x01(\x0c\x12\"\n\x07options\x18\x04 \x01(\x0b\x32\x11.headrace.v1.Step\x12(\n\x05\x64\x65lay\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x0blimits_name\x18\x06 \x01(\t\x12\x11\n\x04\x62ody\x18\x07 \x01(\x0cH\x01\x88\x01\x01\x42\x04\n\x02toB\x07\n\x05_body\"O\n\x05Rerun\x12(\n\x05\x64\x65lay\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\x05state\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x42\x08\n\x06_state\"m\n\x05Pause\x12-\n\nexpires_in\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10resume_on_expiry\x18\x02 \x01(\x08\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\"~\n\x0cWorkResponse\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.headrace.v1.Welcome\x12 \n\x05tasks\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Task\x12\x14\n\x0c\x61\x63knowledged\x18\x03 \x03(\t\x12\x0f\n\x07revoked\x18\x04 \x03(\t\"1\n\x07Welcome\x12\x14\n\x0coutput_limit\x18\x01 \x01(\x04\x12\x10\n\x08warnings\x18\x02 \x03(\t\"\x84\x06\n\x04Task\x12\r\n\x05token\x18\x01 \x01(\t\x12\x14\n\x0c\x65xecution_id\x18\x02 \x01(\t\x12\x12\n\ndeployment\x18\x03 \x01(\t\x12\x0c\n\x04step\x18\x04 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\r\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x10\n\x08lease_ms\x18\x07 \x01(\x04\x12\x0e\n\x06repeat\x18\x08 \x01(\x08\x12\x0f\n\x07\x66ollows\x18\t \x01(\t\x12!\n\x05\x65vent\x18\n \x01(\x0b\x32\x12.headrace.v1.Event\x12$\n\x07outputs\x18\x0b \x03(\x0b\x32\x13.headrace.v1.Output\x12\x12\n\nresume_url\x18\x0c \x01(\t\x12\x12\n\ncancel_url\x18\r \x01(\t\x12\x0f\n\x07is_test\x18\x0e \x01(\x08\x12\x0e\n\x06reruns\x18\x0f \x01(\r\x12&\n\x05state\x18\x10 \x01(\x0b\x32\x17.headrace.v1.Attachment\x12(\n\x07resumed\x18\x11 \x01(\x0b\x32\x17.headrace.v1.Attachment\x12&\n\nresumed_by\x18\x12 \x01(\x0b\x32\x12.headrace.v1.Event\x12\x0f\n\x07\x65xpired\x18\x13 \x01(\x08\x12\x11\n\x04item\x18\x14 \x01(\x0cH\x00\x88\x01\x01\x12\x12\n\x05index\x18\x15 \x01(\rH\x01\x88\x01\x01\x12\x16\n\titeration\x18\x16 \x01(\rH\x02\x88\x01\x01\x12#\n\x06\x65nding\x18\x17 \x01(\x0b\x32\x13.headrace.v1.Ending\x12\x0e\n\x06number\x18\x18 \x01(\r\x12\x0f\n\x07version\x18\x19 \x01(\t\x12\x0c\n\x04pool\x18\x1a \x01(\t\x12&\n\x05input\x18\x1b \x01(\x0b\x32\x17.headrace.v1.Attachment\x12\x30\n\x0cscheduled_at\x18\x1c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x0crestart_data\x18\x1d \x01(\x0b\x32\x17.headrace.v1.AttachmentB\x07\n\x05_itemB\x08\n\x06_indexB\x0c\n\n_iteration\"\xb9\x01\n\x06\x45nding\x12\x14\n\x0c\x65xecution_id\x18\x01 \x01(\t\x12,\n\x06status\x18\x02 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12#\n\x06reason\x18\x03 \x01(\x0e\x32\x13.headrace.v1.Reason\x12\x13\n\x0b\x66\x61iled_step\x18\x04 \x01(\t\x12#\n\x05\x65rror\x18\x05 \x01(\x0b\x32\x14.headrace.v1.Failure\x12\x0c\n\x04note\x18\x06 \x01(\t\"F\n\nAttachment\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x11\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x12\x0c\n\x04size\x18\x03 \x01(\x04\x42\x07\n\x05_data\"^\n\x0fGetInputRequest\x12\x14\n\x0c\x65xecution_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\r\x12\x12\n\nattachment\x18\x03 \x01(\r\x12\x13\n\x0bitem_errors\x18\x04 \x01(\x08\" \n\x10GetInputResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"x\n\x10PollTasksRequest\x12\x0e\n\x06worker\x18\x01 \x01(\t\x12\r\n\x05\x62uild\x18\x02 \x01(\t\x12\r\n\x05pools\x18\x03 \x03(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\r\x12\'\n\x04wait\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"5\n\x11PollTasksResponse\x12 \n\x05tasks\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Task\"s\n\x12ReportTasksRequest\x12\x12\n\nheartbeats\x18\x01 \x03(\t\x12$\n\x07reports\x18\x02 \x03(\x0b\x32\x13.headrace.v1.Report\x12#\n\x04logs\x18\x03 \x03(\x0b\x32\x15.headrace.v1.LogEntry\"\x9f\x01\n\x13ReportTasksResponse\x12\r\n\x05stale\x18\x01 \x03(\t\x12\x0f\n\x07unknown\x18\x02 \x03(\t\x12:\n\x05pools\x18\x03 \x03(\x0b\x32+.headrace.v1.ReportTasksResponse.PoolsEntry\x1a,\n\nPoolsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"9\n\x14PutDeploymentRequest\x12!\n\x05offer\x18\x01 \x01(\x0b\x32\x12.headrace.v1.Offer\":\n\x15PutDeploymentResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x10\n\x08warnings\x18\x02 \x03(\t\"9\n\x12GetWorkflowRequest\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"O\n\x13GetWorkflowResponse\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.headrace.v1.Workflow\x12\x0f\n\x07version\x18\x02 \x01(\t\"\"\n\x11\x43ountPoolsRequest\x12\r\n\x05pools\x18\x01 \x03(\t\"\x83\x01\n\x12\x43ountPoolsResponse\x12=\n\x07waiting\x18\x01 \x03(\x0b\x32,.headrace.v1.CountPoolsResponse.WaitingEntry\x1a.\n\x0cWaitingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x32\xb0\x04\n\rWorkerService\x12?\n\x04Work\x12\x18.headrace.v1.WorkRequest\x1a\x19.headrace.v1.WorkResponse(\x01\x30\x01\x12G\n\x08GetInput\x12\x1c.headrace.v1.GetInputRequest\x1a\x1d.headrace.v1.GetInputResponse\x12J\n\tPollTasks\x12\x1d.headrace.v1.PollTasksRequest\x1a\x1e.headrace.v1.PollTasksResponse\x12P\n\x0bReportTasks\x12\x1f.headrace.v1.ReportTasksRequest\x1a .headrace.v1.ReportTasksResponse\x12V\n\rPutDeployment\x12!.headrace.v1.PutDeploymentRequest\x1a\".headrace.v1.PutDeploymentResponse\x12P\n\x0bGetWorkflow\x12\x1f.headrace.v1.GetWorkflowRequest\x1a .headrace.v1.GetWorkflowResponse\x12M\n\nCountPools\x12\x1e.headrace.v1.CountPoolsRequest\x1a\x1f.headrace.v1.CountPoolsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.workers_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_WORKREQUEST']._serialized_start=241
-  _globals['_WORKREQUEST']._serialized_end=402
-  _globals['_LOGENTRY']._serialized_start=404
-  _globals['_LOGENTRY']._serialized_end=474
-  _globals['_HELLO']._serialized_start=477
-  _globals['_HELLO']._serialized_end=654
-  _globals['_DECLAREDSOURCE']._serialized_start=656
-  _globals['_DECLAREDSOURCE']._serialized_end=733
-  _globals['_OFFER']._serialized_start=736
-  _globals['_OFFER']._serialized_end=981
-  _globals['_SCHEDULE']._serialized_start=983
-  _globals['_SCHEDULE']._serialized_end=1025
-  _globals['_REPORT']._serialized_start=1028
-  _globals['_REPORT']._serialized_end=1387
-  _globals['_RERUN']._serialized_start=1389
-  _globals['_RERUN']._serialized_end=1468
-  _globals['_PAUSE']._serialized_start=1470
-  _globals['_PAUSE']._serialized_end=1579
-  _globals['_WORKRESPONSE']._serialized_start=1581
-  _globals['_WORKRESPONSE']._serialized_end=1707
-  _globals['_WELCOME']._serialized_start=1709
-  _globals['_WELCOME']._serialized_end=1758
-  _globals['_TASK']._serialized_start=1761
-  _globals['_TASK']._serialized_end=2349
-  _globals['_ENDING']._serialized_start=2352
-  _globals['_ENDING']._serialized_end=2537
-  _globals['_ATTACHMENT']._serialized_start=2539
-  _globals['_ATTACHMENT']._serialized_end=2609
-  _globals['_GETINPUTREQUEST']._serialized_start=2611
-  _globals['_GETINPUTREQUEST']._serialized_end=2705
-  _globals['_GETINPUTRESPONSE']._serialized_start=2707
-  _globals['_GETINPUTRESPONSE']._serialized_end=2739
-  _globals['_WORKERSERVICE']._serialized_start=2742
-  _globals['_WORKERSERVICE']._serialized_end=2895
+  _globals['_REPORTTASKSRESPONSE_POOLSENTRY']._loaded_options = None
+  _globals['_REPORTTASKSRESPONSE_POOLSENTRY']._serialized_options = b'8\001'
+  _globals['_COUNTPOOLSRESPONSE_WAITINGENTRY']._loaded_options = None
+  _globals['_COUNTPOOLSRESPONSE_WAITINGENTRY']._serialized_options = b'8\001'
+  _globals['_WORKREQUEST']._serialized_start=274
+  _globals['_WORKREQUEST']._serialized_end=435
+  _globals['_LOGENTRY']._serialized_start=437
+  _globals['_LOGENTRY']._serialized_end=507
+  _globals['_HELLO']._serialized_start=510
+  _globals['_HELLO']._serialized_end=702
+  _globals['_DECLAREDSOURCE']._serialized_start=704
+  _globals['_DECLAREDSOURCE']._serialized_end=781
+  _globals['_OFFER']._serialized_start=784
+  _globals['_OFFER']._serialized_end=1044
+  _globals['_SCHEDULE']._serialized_start=1046
+  _globals['_SCHEDULE']._serialized_end=1088
+  _globals['_REPORT']._serialized_start=1091
+  _globals['_REPORT']._serialized_end=1537
+  _globals['_DELEGATE']._serialized_start=1540
+  _globals['_DELEGATE']._serialized_end=1731
+  _globals['_RERUN']._serialized_start=1733
+  _globals['_RERUN']._serialized_end=1812
+  _globals['_PAUSE']._serialized_start=1814
+  _globals['_PAUSE']._serialized_end=1923
+  _globals['_WORKRESPONSE']._serialized_start=1925
+  _globals['_WORKRESPONSE']._serialized_end=2051
+  _globals['_WELCOME']._serialized_start=2053
+  _globals['_WELCOME']._serialized_end=2102
+  _globals['_TASK']._serialized_start=2105
+  _globals['_TASK']._serialized_end=2877
+  _globals['_ENDING']._serialized_start=2880
+  _globals['_ENDING']._serialized_end=3065
+  _globals['_ATTACHMENT']._serialized_start=3067
+  _globals['_ATTACHMENT']._serialized_end=3137
+  _globals['_GETINPUTREQUEST']._serialized_start=3139
+  _globals['_GETINPUTREQUEST']._serialized_end=3233
+  _globals['_GETINPUTRESPONSE']._serialized_start=3235
+  _globals['_GETINPUTRESPONSE']._serialized_end=3267
+  _globals['_POLLTASKSREQUEST']._serialized_start=3269
+  _globals['_POLLTASKSREQUEST']._serialized_end=3389
+  _globals['_POLLTASKSRESPONSE']._serialized_start=3391
+  _globals['_POLLTASKSRESPONSE']._serialized_end=3444
+  _globals['_REPORTTASKSREQUEST']._serialized_start=3446
+  _globals['_REPORTTASKSREQUEST']._serialized_end=3561
+  _globals['_REPORTTASKSRESPONSE']._serialized_start=3564
+  _globals['_REPORTTASKSRESPONSE']._serialized_end=3723
+  _globals['_REPORTTASKSRESPONSE_POOLSENTRY']._serialized_start=3679
+  _globals['_REPORTTASKSRESPONSE_POOLSENTRY']._serialized_end=3723
+  _globals['_PUTDEPLOYMENTREQUEST']._serialized_start=3725
+  _globals['_PUTDEPLOYMENTREQUEST']._serialized_end=3782
+  _globals['_PUTDEPLOYMENTRESPONSE']._serialized_start=3784
+  _globals['_PUTDEPLOYMENTRESPONSE']._serialized_end=3842
+  _globals['_GETWORKFLOWREQUEST']._serialized_start=3844
+  _globals['_GETWORKFLOWREQUEST']._serialized_end=3901
+  _globals['_GETWORKFLOWRESPONSE']._serialized_start=3903
+  _globals['_GETWORKFLOWRESPONSE']._serialized_end=3982
+  _globals['_COUNTPOOLSREQUEST']._serialized_start=3984
+  _globals['_COUNTPOOLSREQUEST']._serialized_end=4018
+  _globals['_COUNTPOOLSRESPONSE']._serialized_start=4021
+  _globals['_COUNTPOOLSRESPONSE']._serialized_end=4152
+  _globals['_COUNTPOOLSRESPONSE_WAITINGENTRY']._serialized_start=4106
+  _globals['_COUNTPOOLSRESPONSE_WAITINGENTRY']._serialized_end=4152
+  _globals['_WORKERSERVICE']._serialized_start=4155
+  _globals['_WORKERSERVICE']._serialized_end=4715
 # @@protoc_insertion_point(module_scope)

@@ -1,6 +1,7 @@
 import datetime
 
 from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from headrace.v1 import errors_pb2 as _errors_pb2
 from headrace.v1 import events_pb2 as _events_pb2
 from headrace.v1 import executions_pb2 as _executions_pb2
@@ -42,7 +43,7 @@ class LogEntry(_message.Message):
     def __init__(self, token: _Optional[str] = ..., number: _Optional[int] = ..., level: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("worker", "build", "concurrency", "offers", "reconnecting", "held", "sources")
+    __slots__ = ("worker", "build", "concurrency", "offers", "reconnecting", "held", "sources", "pools")
     WORKER_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
     CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
@@ -50,6 +51,7 @@ class Hello(_message.Message):
     RECONNECTING_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
+    POOLS_FIELD_NUMBER: _ClassVar[int]
     worker: str
     build: str
     concurrency: int
@@ -57,7 +59,8 @@ class Hello(_message.Message):
     reconnecting: bool
     held: _containers.RepeatedScalarFieldContainer[str]
     sources: _containers.RepeatedCompositeFieldContainer[DeclaredSource]
-    def __init__(self, worker: _Optional[str] = ..., build: _Optional[str] = ..., concurrency: _Optional[int] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., reconnecting: _Optional[bool] = ..., held: _Optional[_Iterable[str]] = ..., sources: _Optional[_Iterable[_Union[DeclaredSource, _Mapping]]] = ...) -> None: ...
+    pools: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, worker: _Optional[str] = ..., build: _Optional[str] = ..., concurrency: _Optional[int] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., reconnecting: _Optional[bool] = ..., held: _Optional[_Iterable[str]] = ..., sources: _Optional[_Iterable[_Union[DeclaredSource, _Mapping]]] = ..., pools: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DeclaredSource(_message.Message):
     __slots__ = ("name", "settings")
@@ -68,7 +71,7 @@ class DeclaredSource(_message.Message):
     def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[_sources_pb2.SourceSettings, _Mapping]] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("deployment", "source", "workflow", "source_settings", "events", "schedule", "key", "cancel_on", "pause_on")
+    __slots__ = ("deployment", "source", "workflow", "source_settings", "events", "schedule", "key", "cancel_on", "pause_on", "steps")
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
@@ -78,6 +81,7 @@ class Offer(_message.Message):
     KEY_FIELD_NUMBER: _ClassVar[int]
     CANCEL_ON_FIELD_NUMBER: _ClassVar[int]
     PAUSE_ON_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
     deployment: str
     source: str
     workflow: _workflows_pb2.Workflow
@@ -87,7 +91,8 @@ class Offer(_message.Message):
     key: str
     cancel_on: _containers.RepeatedScalarFieldContainer[str]
     pause_on: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, deployment: _Optional[str] = ..., source: _Optional[str] = ..., workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ..., source_settings: _Optional[_Union[_sources_pb2.SourceSettings, _Mapping]] = ..., events: _Optional[_Iterable[str]] = ..., schedule: _Optional[_Union[Schedule, _Mapping]] = ..., key: _Optional[str] = ..., cancel_on: _Optional[_Iterable[str]] = ..., pause_on: _Optional[_Iterable[str]] = ...) -> None: ...
+    steps: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, deployment: _Optional[str] = ..., source: _Optional[str] = ..., workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ..., source_settings: _Optional[_Union[_sources_pb2.SourceSettings, _Mapping]] = ..., events: _Optional[_Iterable[str]] = ..., schedule: _Optional[_Union[Schedule, _Mapping]] = ..., key: _Optional[str] = ..., cancel_on: _Optional[_Iterable[str]] = ..., pause_on: _Optional[_Iterable[str]] = ..., steps: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Schedule(_message.Message):
     __slots__ = ("cron", "timezone")
@@ -98,7 +103,7 @@ class Schedule(_message.Message):
     def __init__(self, cron: _Optional[str] = ..., timezone: _Optional[str] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("token", "output", "error", "terminal_error", "handed_back", "rerun", "pause", "exit", "cancel", "keeps_inputs", "delay", "ran_microseconds")
+    __slots__ = ("token", "output", "error", "terminal_error", "handed_back", "rerun", "pause", "exit", "cancel", "delegate", "keeps_inputs", "delay", "ran_microseconds", "error_output")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -108,9 +113,11 @@ class Report(_message.Message):
     PAUSE_FIELD_NUMBER: _ClassVar[int]
     EXIT_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
+    DELEGATE_FIELD_NUMBER: _ClassVar[int]
     KEEPS_INPUTS_FIELD_NUMBER: _ClassVar[int]
     DELAY_FIELD_NUMBER: _ClassVar[int]
     RAN_MICROSECONDS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     token: str
     output: bytes
     error: _errors_pb2.Failure
@@ -120,10 +127,30 @@ class Report(_message.Message):
     pause: Pause
     exit: bytes
     cancel: str
+    delegate: Delegate
     keeps_inputs: bool
     delay: _duration_pb2.Duration
     ran_microseconds: int
-    def __init__(self, token: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., terminal_error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., handed_back: _Optional[bool] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., pause: _Optional[_Union[Pause, _Mapping]] = ..., exit: _Optional[bytes] = ..., cancel: _Optional[str] = ..., keeps_inputs: _Optional[bool] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., ran_microseconds: _Optional[int] = ...) -> None: ...
+    error_output: bytes
+    def __init__(self, token: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., terminal_error: _Optional[_Union[_errors_pb2.Failure, _Mapping]] = ..., handed_back: _Optional[bool] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., pause: _Optional[_Union[Pause, _Mapping]] = ..., exit: _Optional[bytes] = ..., cancel: _Optional[str] = ..., delegate: _Optional[_Union[Delegate, _Mapping]] = ..., keeps_inputs: _Optional[bool] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., ran_microseconds: _Optional[int] = ..., error_output: _Optional[bytes] = ...) -> None: ...
+
+class Delegate(_message.Message):
+    __slots__ = ("pool", "child", "input", "options", "delay", "limits_name", "body")
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    CHILD_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_NAME_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    pool: str
+    child: str
+    input: bytes
+    options: _workflows_pb2.Step
+    delay: _duration_pb2.Duration
+    limits_name: str
+    body: bytes
+    def __init__(self, pool: _Optional[str] = ..., child: _Optional[str] = ..., input: _Optional[bytes] = ..., options: _Optional[_Union[_workflows_pb2.Step, _Mapping]] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., limits_name: _Optional[str] = ..., body: _Optional[bytes] = ...) -> None: ...
 
 class Rerun(_message.Message):
     __slots__ = ("delay", "state")
@@ -166,7 +193,7 @@ class Welcome(_message.Message):
     def __init__(self, output_limit: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("token", "execution_id", "deployment", "step", "attempt", "idempotency_key", "lease_ms", "repeat", "follows", "event", "outputs", "resume_url", "cancel_url", "is_test", "reruns", "state", "resumed", "resumed_by", "expired", "item", "index", "iteration", "ending")
+    __slots__ = ("token", "execution_id", "deployment", "step", "attempt", "idempotency_key", "lease_ms", "repeat", "follows", "event", "outputs", "resume_url", "cancel_url", "is_test", "reruns", "state", "resumed", "resumed_by", "expired", "item", "index", "iteration", "ending", "number", "version", "pool", "input", "scheduled_at", "restart_data")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     EXECUTION_ID_FIELD_NUMBER: _ClassVar[int]
     DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
@@ -190,6 +217,12 @@ class Task(_message.Message):
     INDEX_FIELD_NUMBER: _ClassVar[int]
     ITERATION_FIELD_NUMBER: _ClassVar[int]
     ENDING_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULED_AT_FIELD_NUMBER: _ClassVar[int]
+    RESTART_DATA_FIELD_NUMBER: _ClassVar[int]
     token: str
     execution_id: str
     deployment: str
@@ -213,7 +246,13 @@ class Task(_message.Message):
     index: int
     iteration: int
     ending: Ending
-    def __init__(self, token: _Optional[str] = ..., execution_id: _Optional[str] = ..., deployment: _Optional[str] = ..., step: _Optional[str] = ..., attempt: _Optional[int] = ..., idempotency_key: _Optional[str] = ..., lease_ms: _Optional[int] = ..., repeat: _Optional[bool] = ..., follows: _Optional[str] = ..., event: _Optional[_Union[_events_pb2.Event, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[_executions_pb2.Output, _Mapping]]] = ..., resume_url: _Optional[str] = ..., cancel_url: _Optional[str] = ..., is_test: _Optional[bool] = ..., reruns: _Optional[int] = ..., state: _Optional[_Union[Attachment, _Mapping]] = ..., resumed: _Optional[_Union[Attachment, _Mapping]] = ..., resumed_by: _Optional[_Union[_events_pb2.Event, _Mapping]] = ..., expired: _Optional[bool] = ..., item: _Optional[bytes] = ..., index: _Optional[int] = ..., iteration: _Optional[int] = ..., ending: _Optional[_Union[Ending, _Mapping]] = ...) -> None: ...
+    number: int
+    version: str
+    pool: str
+    input: Attachment
+    scheduled_at: _timestamp_pb2.Timestamp
+    restart_data: Attachment
+    def __init__(self, token: _Optional[str] = ..., execution_id: _Optional[str] = ..., deployment: _Optional[str] = ..., step: _Optional[str] = ..., attempt: _Optional[int] = ..., idempotency_key: _Optional[str] = ..., lease_ms: _Optional[int] = ..., repeat: _Optional[bool] = ..., follows: _Optional[str] = ..., event: _Optional[_Union[_events_pb2.Event, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[_executions_pb2.Output, _Mapping]]] = ..., resume_url: _Optional[str] = ..., cancel_url: _Optional[str] = ..., is_test: _Optional[bool] = ..., reruns: _Optional[int] = ..., state: _Optional[_Union[Attachment, _Mapping]] = ..., resumed: _Optional[_Union[Attachment, _Mapping]] = ..., resumed_by: _Optional[_Union[_events_pb2.Event, _Mapping]] = ..., expired: _Optional[bool] = ..., item: _Optional[bytes] = ..., index: _Optional[int] = ..., iteration: _Optional[int] = ..., ending: _Optional[_Union[Ending, _Mapping]] = ..., number: _Optional[int] = ..., version: _Optional[str] = ..., pool: _Optional[str] = ..., input: _Optional[_Union[Attachment, _Mapping]] = ..., scheduled_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., restart_data: _Optional[_Union[Attachment, _Mapping]] = ...) -> None: ...
 
 class Ending(_message.Message):
     __slots__ = ("execution_id", "status", "reason", "failed_step", "error", "note")
@@ -258,3 +297,99 @@ class GetInputResponse(_message.Message):
     DATA_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     def __init__(self, data: _Optional[bytes] = ...) -> None: ...
+
+class PollTasksRequest(_message.Message):
+    __slots__ = ("worker", "build", "pools", "count", "wait")
+    WORKER_FIELD_NUMBER: _ClassVar[int]
+    BUILD_FIELD_NUMBER: _ClassVar[int]
+    POOLS_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    worker: str
+    build: str
+    pools: _containers.RepeatedScalarFieldContainer[str]
+    count: int
+    wait: _duration_pb2.Duration
+    def __init__(self, worker: _Optional[str] = ..., build: _Optional[str] = ..., pools: _Optional[_Iterable[str]] = ..., count: _Optional[int] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class PollTasksResponse(_message.Message):
+    __slots__ = ("tasks",)
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    tasks: _containers.RepeatedCompositeFieldContainer[Task]
+    def __init__(self, tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ...) -> None: ...
+
+class ReportTasksRequest(_message.Message):
+    __slots__ = ("heartbeats", "reports", "logs")
+    HEARTBEATS_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    LOGS_FIELD_NUMBER: _ClassVar[int]
+    heartbeats: _containers.RepeatedScalarFieldContainer[str]
+    reports: _containers.RepeatedCompositeFieldContainer[Report]
+    logs: _containers.RepeatedCompositeFieldContainer[LogEntry]
+    def __init__(self, heartbeats: _Optional[_Iterable[str]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., logs: _Optional[_Iterable[_Union[LogEntry, _Mapping]]] = ...) -> None: ...
+
+class ReportTasksResponse(_message.Message):
+    __slots__ = ("stale", "unknown", "pools")
+    class PoolsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    STALE_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_FIELD_NUMBER: _ClassVar[int]
+    POOLS_FIELD_NUMBER: _ClassVar[int]
+    stale: _containers.RepeatedScalarFieldContainer[str]
+    unknown: _containers.RepeatedScalarFieldContainer[str]
+    pools: _containers.ScalarMap[str, str]
+    def __init__(self, stale: _Optional[_Iterable[str]] = ..., unknown: _Optional[_Iterable[str]] = ..., pools: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class PutDeploymentRequest(_message.Message):
+    __slots__ = ("offer",)
+    OFFER_FIELD_NUMBER: _ClassVar[int]
+    offer: Offer
+    def __init__(self, offer: _Optional[_Union[Offer, _Mapping]] = ...) -> None: ...
+
+class PutDeploymentResponse(_message.Message):
+    __slots__ = ("version", "warnings")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class GetWorkflowRequest(_message.Message):
+    __slots__ = ("deployment", "version")
+    DEPLOYMENT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    deployment: str
+    version: str
+    def __init__(self, deployment: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+
+class GetWorkflowResponse(_message.Message):
+    __slots__ = ("workflow", "version")
+    WORKFLOW_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    workflow: _workflows_pb2.Workflow
+    version: str
+    def __init__(self, workflow: _Optional[_Union[_workflows_pb2.Workflow, _Mapping]] = ..., version: _Optional[str] = ...) -> None: ...
+
+class CountPoolsRequest(_message.Message):
+    __slots__ = ("pools",)
+    POOLS_FIELD_NUMBER: _ClassVar[int]
+    pools: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, pools: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class CountPoolsResponse(_message.Message):
+    __slots__ = ("waiting",)
+    class WaitingEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    WAITING_FIELD_NUMBER: _ClassVar[int]
+    waiting: _containers.ScalarMap[str, int]
+    def __init__(self, waiting: _Optional[_Mapping[str, int]] = ...) -> None: ...

@@ -45,6 +45,31 @@ class WorkerServiceStub:
                 request_serializer=headrace_dot_v1_dot_workers__pb2.GetInputRequest.SerializeToString,
                 response_deserializer=headrace_dot_v1_dot_workers__pb2.GetInputResponse.FromString,
                 _registered_method=True)
+        self.PollTasks = channel.unary_unary(
+                '/headrace.v1.WorkerService/PollTasks',
+                request_serializer=headrace_dot_v1_dot_workers__pb2.PollTasksRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_workers__pb2.PollTasksResponse.FromString,
+                _registered_method=True)
+        self.ReportTasks = channel.unary_unary(
+                '/headrace.v1.WorkerService/ReportTasks',
+                request_serializer=headrace_dot_v1_dot_workers__pb2.ReportTasksRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_workers__pb2.ReportTasksResponse.FromString,
+                _registered_method=True)
+        self.PutDeployment = channel.unary_unary(
+                '/headrace.v1.WorkerService/PutDeployment',
+                request_serializer=headrace_dot_v1_dot_workers__pb2.PutDeploymentRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_workers__pb2.PutDeploymentResponse.FromString,
+                _registered_method=True)
+        self.GetWorkflow = channel.unary_unary(
+                '/headrace.v1.WorkerService/GetWorkflow',
+                request_serializer=headrace_dot_v1_dot_workers__pb2.GetWorkflowRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_workers__pb2.GetWorkflowResponse.FromString,
+                _registered_method=True)
+        self.CountPools = channel.unary_unary(
+                '/headrace.v1.WorkerService/CountPools',
+                request_serializer=headrace_dot_v1_dot_workers__pb2.CountPoolsRequest.SerializeToString,
+                response_deserializer=headrace_dot_v1_dot_workers__pb2.CountPoolsResponse.FromString,
+                _registered_method=True)
 
 
 class WorkerServiceServicer:
@@ -68,6 +93,43 @@ class WorkerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PollTasks(self, request, context):
+        """The unary form of Work, with ReportTasks: takes tasks from pools. Each is leased, as on a stream.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportTasks(self, request, context):
+        """Stores logs, heartbeats and reports, in that order, and answers after the commit. It may go to any
+        scheduler, and is safe to repeat, but for a rerun by address and a log line with no number.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutDeployment(self, request, context):
+        """Stores a workflow that a pool runs, with its deployment and source. It is the current version at once,
+        whether or not a worker is connected.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetWorkflow(self, request, context):
+        """Returns the workflow of one version of a deployment.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CountPools(self, request, context):
+        """Counts the delegated tasks that wait in pools.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_WorkerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -80,6 +142,31 @@ def add_WorkerServiceServicer_to_server(servicer, server):
                     servicer.GetInput,
                     request_deserializer=headrace_dot_v1_dot_workers__pb2.GetInputRequest.FromString,
                     response_serializer=headrace_dot_v1_dot_workers__pb2.GetInputResponse.SerializeToString,
+            ),
+            'PollTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.PollTasks,
+                    request_deserializer=headrace_dot_v1_dot_workers__pb2.PollTasksRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_workers__pb2.PollTasksResponse.SerializeToString,
+            ),
+            'ReportTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportTasks,
+                    request_deserializer=headrace_dot_v1_dot_workers__pb2.ReportTasksRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_workers__pb2.ReportTasksResponse.SerializeToString,
+            ),
+            'PutDeployment': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutDeployment,
+                    request_deserializer=headrace_dot_v1_dot_workers__pb2.PutDeploymentRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_workers__pb2.PutDeploymentResponse.SerializeToString,
+            ),
+            'GetWorkflow': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWorkflow,
+                    request_deserializer=headrace_dot_v1_dot_workers__pb2.GetWorkflowRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_workers__pb2.GetWorkflowResponse.SerializeToString,
+            ),
+            'CountPools': grpc.unary_unary_rpc_method_handler(
+                    servicer.CountPools,
+                    request_deserializer=headrace_dot_v1_dot_workers__pb2.CountPoolsRequest.FromString,
+                    response_serializer=headrace_dot_v1_dot_workers__pb2.CountPoolsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -137,6 +224,141 @@ class WorkerService:
             '/headrace.v1.WorkerService/GetInput',
             headrace_dot_v1_dot_workers__pb2.GetInputRequest.SerializeToString,
             headrace_dot_v1_dot_workers__pb2.GetInputResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PollTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.WorkerService/PollTasks',
+            headrace_dot_v1_dot_workers__pb2.PollTasksRequest.SerializeToString,
+            headrace_dot_v1_dot_workers__pb2.PollTasksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.WorkerService/ReportTasks',
+            headrace_dot_v1_dot_workers__pb2.ReportTasksRequest.SerializeToString,
+            headrace_dot_v1_dot_workers__pb2.ReportTasksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutDeployment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.WorkerService/PutDeployment',
+            headrace_dot_v1_dot_workers__pb2.PutDeploymentRequest.SerializeToString,
+            headrace_dot_v1_dot_workers__pb2.PutDeploymentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWorkflow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.WorkerService/GetWorkflow',
+            headrace_dot_v1_dot_workers__pb2.GetWorkflowRequest.SerializeToString,
+            headrace_dot_v1_dot_workers__pb2.GetWorkflowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CountPools(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/headrace.v1.WorkerService/CountPools',
+            headrace_dot_v1_dot_workers__pb2.CountPoolsRequest.SerializeToString,
+            headrace_dot_v1_dot_workers__pb2.CountPoolsResponse.FromString,
             options,
             channel_credentials,
             insecure,

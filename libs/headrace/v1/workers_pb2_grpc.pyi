@@ -41,6 +41,20 @@ class WorkerServiceStub:
     """
     GetInput: _grpc.UnaryUnaryMultiCallable[_workers_pb2.GetInputRequest, _workers_pb2.GetInputResponse]
     """Returns a body, an output or an attachment that was left out of a task for its size."""
+    PollTasks: _grpc.UnaryUnaryMultiCallable[_workers_pb2.PollTasksRequest, _workers_pb2.PollTasksResponse]
+    """The unary form of Work, with ReportTasks: takes tasks from pools. Each is leased, as on a stream."""
+    ReportTasks: _grpc.UnaryUnaryMultiCallable[_workers_pb2.ReportTasksRequest, _workers_pb2.ReportTasksResponse]
+    """Stores logs, heartbeats and reports, in that order, and answers after the commit. It may go to any
+    scheduler, and is safe to repeat, but for a rerun by address and a log line with no number.
+    """
+    PutDeployment: _grpc.UnaryUnaryMultiCallable[_workers_pb2.PutDeploymentRequest, _workers_pb2.PutDeploymentResponse]
+    """Stores a workflow that a pool runs, with its deployment and source. It is the current version at once,
+    whether or not a worker is connected.
+    """
+    GetWorkflow: _grpc.UnaryUnaryMultiCallable[_workers_pb2.GetWorkflowRequest, _workers_pb2.GetWorkflowResponse]
+    """Returns the workflow of one version of a deployment."""
+    CountPools: _grpc.UnaryUnaryMultiCallable[_workers_pb2.CountPoolsRequest, _workers_pb2.CountPoolsResponse]
+    """Counts the delegated tasks that wait in pools."""
 
 @_typing.type_check_only
 class WorkerServiceAsyncStub(WorkerServiceStub):
@@ -55,6 +69,20 @@ class WorkerServiceAsyncStub(WorkerServiceStub):
     """
     GetInput: _aio.UnaryUnaryMultiCallable[_workers_pb2.GetInputRequest, _workers_pb2.GetInputResponse]  # type: ignore[assignment]
     """Returns a body, an output or an attachment that was left out of a task for its size."""
+    PollTasks: _aio.UnaryUnaryMultiCallable[_workers_pb2.PollTasksRequest, _workers_pb2.PollTasksResponse]  # type: ignore[assignment]
+    """The unary form of Work, with ReportTasks: takes tasks from pools. Each is leased, as on a stream."""
+    ReportTasks: _aio.UnaryUnaryMultiCallable[_workers_pb2.ReportTasksRequest, _workers_pb2.ReportTasksResponse]  # type: ignore[assignment]
+    """Stores logs, heartbeats and reports, in that order, and answers after the commit. It may go to any
+    scheduler, and is safe to repeat, but for a rerun by address and a log line with no number.
+    """
+    PutDeployment: _aio.UnaryUnaryMultiCallable[_workers_pb2.PutDeploymentRequest, _workers_pb2.PutDeploymentResponse]  # type: ignore[assignment]
+    """Stores a workflow that a pool runs, with its deployment and source. It is the current version at once,
+    whether or not a worker is connected.
+    """
+    GetWorkflow: _aio.UnaryUnaryMultiCallable[_workers_pb2.GetWorkflowRequest, _workers_pb2.GetWorkflowResponse]  # type: ignore[assignment]
+    """Returns the workflow of one version of a deployment."""
+    CountPools: _aio.UnaryUnaryMultiCallable[_workers_pb2.CountPoolsRequest, _workers_pb2.CountPoolsResponse]  # type: ignore[assignment]
+    """Counts the delegated tasks that wait in pools."""
 
 class WorkerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Hands tasks to workers and records what they report. Served by the scheduler."""
@@ -78,5 +106,49 @@ class WorkerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_workers_pb2.GetInputResponse, _abc.Awaitable[_workers_pb2.GetInputResponse]]:
         """Returns a body, an output or an attachment that was left out of a task for its size."""
+
+    @_abc_1.abstractmethod
+    def PollTasks(
+        self,
+        request: _workers_pb2.PollTasksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_workers_pb2.PollTasksResponse, _abc.Awaitable[_workers_pb2.PollTasksResponse]]:
+        """The unary form of Work, with ReportTasks: takes tasks from pools. Each is leased, as on a stream."""
+
+    @_abc_1.abstractmethod
+    def ReportTasks(
+        self,
+        request: _workers_pb2.ReportTasksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_workers_pb2.ReportTasksResponse, _abc.Awaitable[_workers_pb2.ReportTasksResponse]]:
+        """Stores logs, heartbeats and reports, in that order, and answers after the commit. It may go to any
+        scheduler, and is safe to repeat, but for a rerun by address and a log line with no number.
+        """
+
+    @_abc_1.abstractmethod
+    def PutDeployment(
+        self,
+        request: _workers_pb2.PutDeploymentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_workers_pb2.PutDeploymentResponse, _abc.Awaitable[_workers_pb2.PutDeploymentResponse]]:
+        """Stores a workflow that a pool runs, with its deployment and source. It is the current version at once,
+        whether or not a worker is connected.
+        """
+
+    @_abc_1.abstractmethod
+    def GetWorkflow(
+        self,
+        request: _workers_pb2.GetWorkflowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_workers_pb2.GetWorkflowResponse, _abc.Awaitable[_workers_pb2.GetWorkflowResponse]]:
+        """Returns the workflow of one version of a deployment."""
+
+    @_abc_1.abstractmethod
+    def CountPools(
+        self,
+        request: _workers_pb2.CountPoolsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_workers_pb2.CountPoolsResponse, _abc.Awaitable[_workers_pb2.CountPoolsResponse]]:
+        """Counts the delegated tasks that wait in pools."""
 
 def add_WorkerServiceServicer_to_server(servicer: WorkerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

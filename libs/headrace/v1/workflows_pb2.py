@@ -25,41 +25,41 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bheadrace/v1/workflows.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\"\xf1\x01\n\x08Workflow\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\x12*\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12-\n\x0b\x63oncurrency\x18\x03 \x01(\x0b\x32\x18.headrace.v1.Concurrency\x12\x1f\n\x04rate\x18\x04 \x01(\x0b\x32\x11.headrace.v1.Rate\x12 \n\x05undos\x18\x05 \x03(\x0b\x32\x11.headrace.v1.Undo\x12%\n\non_failure\x18\x06 \x01(\x0b\x32\x11.headrace.v1.Step\"3\n\x04Undo\x12\n\n\x02of\x18\x01 \x01(\t\x12\x1f\n\x04step\x18\x02 \x01(\x0b\x32\x11.headrace.v1.Step\")\n\x0b\x43oncurrency\x12\r\n\x05limit\x18\x01 \x01(\r\x12\x0b\n\x03key\x18\x02 \x01(\t\"J\n\x04Rate\x12\r\n\x05limit\x18\x01 \x01(\r\x12&\n\x03per\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0b\n\x03key\x18\x03 \x01(\t\"\xf9\x01\n\x04Node\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x11.headrace.v1.StepH\x00\x12&\n\x08sequence\x18\x02 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x12&\n\x08parallel\x18\x03 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x12%\n\x06switch\x18\x04 \x01(\x0b\x32\x13.headrace.v1.SwitchH\x00\x12(\n\x08\x66or_each\x18\x05 \x01(\x0b\x32\x14.headrace.v1.ForEachH\x00\x12%\n\x06repeat\x18\x06 \x01(\x0b\x32\x13.headrace.v1.RepeatH\x00\x42\x06\n\x04kind\")\n\x05\x42lock\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\"8\n\x06Switch\x12\x0c\n\x04step\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Case\"8\n\x04\x43\x61se\x12\x0e\n\x06values\x18\x01 \x03(\x0c\x12 \n\x05nodes\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Node\"y\n\x07\x46orEach\x12\x0c\n\x04step\x18\x01 \x01(\t\x12 \n\x05nodes\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Node\x12\x18\n\x0b\x63oncurrency\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x14\n\x0cmax_failures\x18\x04 \x01(\rB\x0e\n\x0c_concurrency\"i\n\x06Repeat\x12\r\n\x05until\x18\x01 \x01(\t\x12 \n\x05nodes\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Node\x12\x1b\n\x0emax_iterations\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x11\n\x0f_max_iterations\"*\n\x05\x43hild\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12\r\n\x05input\x18\x02 \x01(\t\"\xdc\x03\n\x04Step\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x05retry\x18\x02 \x01(\x0b\x32\x18.headrace.v1.RetryPolicy\x12\x34\n\x11heartbeat_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08optional\x18\x04 \x01(\x08\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rqueue_timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rtotal_timeout\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\non_timeout\x18\x08 \x01(\x0e\x32\x16.headrace.v1.OnTimeout\x12\x17\n\nmax_reruns\x18\t \x01(\rH\x00\x88\x01\x01\x12-\n\x0b\x63oncurrency\x18\n \x01(\x0b\x32\x18.headrace.v1.Concurrency\x12\x1f\n\x04rate\x18\x0b \x01(\x0b\x32\x11.headrace.v1.Rate\x12!\n\x05\x63hild\x18\x0c \x01(\x0b\x32\x12.headrace.v1.ChildB\r\n\x0b_max_reruns\"\xd0\x01\n\x0bRetryPolicy\x12\x15\n\x08\x61ttempts\x18\x01 \x01(\rH\x00\x88\x01\x01\x12(\n\x05\x64\x65lay\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x07\x62\x61\x63koff\x18\x03 \x01(\x0e\x32\x14.headrace.v1.Backoff\x12,\n\tmax_delay\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06jitter\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\x0b\n\t_attemptsB\t\n\x07_jitter*r\n\tOnTimeout\x12\x1a\n\x16ON_TIMEOUT_UNSPECIFIED\x10\x00\x12\x14\n\x10ON_TIMEOUT_RETRY\x10\x01\x12\x1d\n\x19ON_TIMEOUT_FAIL_EXECUTION\x10\x02\x12\x14\n\x10ON_TIMEOUT_ALERT\x10\x03*b\n\x07\x42\x61\x63koff\x12\x17\n\x13\x42\x41\x43KOFF_UNSPECIFIED\x10\x00\x12\x11\n\rBACKOFF_FIXED\x10\x01\x12\x12\n\x0e\x42\x41\x43KOFF_LINEAR\x10\x02\x12\x17\n\x13\x42\x41\x43KOFF_EXPONENTIAL\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bheadrace/v1/workflows.proto\x12\x0bheadrace.v1\x1a\x1egoogle/protobuf/duration.proto\"\x93\x02\n\x08Workflow\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\x12*\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12-\n\x0b\x63oncurrency\x18\x03 \x01(\x0b\x32\x18.headrace.v1.Concurrency\x12\x1f\n\x04rate\x18\x04 \x01(\x0b\x32\x11.headrace.v1.Rate\x12 \n\x05undos\x18\x05 \x03(\x0b\x32\x11.headrace.v1.Undo\x12%\n\non_failure\x18\x06 \x01(\x0b\x32\x11.headrace.v1.Step\x12\x0c\n\x04pool\x18\x07 \x01(\t\x12\x12\n\nannotation\x18\x08 \x01(\x0c\"3\n\x04Undo\x12\n\n\x02of\x18\x01 \x01(\t\x12\x1f\n\x04step\x18\x02 \x01(\x0b\x32\x11.headrace.v1.Step\")\n\x0b\x43oncurrency\x12\r\n\x05limit\x18\x01 \x01(\r\x12\x0b\n\x03key\x18\x02 \x01(\t\"J\n\x04Rate\x12\r\n\x05limit\x18\x01 \x01(\r\x12&\n\x03per\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0b\n\x03key\x18\x03 \x01(\t\"\xf9\x01\n\x04Node\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x11.headrace.v1.StepH\x00\x12&\n\x08sequence\x18\x02 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x12&\n\x08parallel\x18\x03 \x01(\x0b\x32\x12.headrace.v1.BlockH\x00\x12%\n\x06switch\x18\x04 \x01(\x0b\x32\x13.headrace.v1.SwitchH\x00\x12(\n\x08\x66or_each\x18\x05 \x01(\x0b\x32\x14.headrace.v1.ForEachH\x00\x12%\n\x06repeat\x18\x06 \x01(\x0b\x32\x13.headrace.v1.RepeatH\x00\x42\x06\n\x04kind\")\n\x05\x42lock\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.headrace.v1.Node\"8\n\x06Switch\x12\x0c\n\x04step\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Case\"8\n\x04\x43\x61se\x12\x0e\n\x06values\x18\x01 \x03(\x0c\x12 \n\x05nodes\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Node\"y\n\x07\x46orEach\x12\x0c\n\x04step\x18\x01 \x01(\t\x12 \n\x05nodes\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Node\x12\x18\n\x0b\x63oncurrency\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x14\n\x0cmax_failures\x18\x04 \x01(\rB\x0e\n\x0c_concurrency\"i\n\x06Repeat\x12\r\n\x05until\x18\x01 \x01(\t\x12 \n\x05nodes\x18\x02 \x03(\x0b\x32\x11.headrace.v1.Node\x12\x1b\n\x0emax_iterations\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x11\n\x0f_max_iterations\"*\n\x05\x43hild\x12\x12\n\ndeployment\x18\x01 \x01(\t\x12\r\n\x05input\x18\x02 \x01(\t\"\xee\x03\n\x04Step\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x05retry\x18\x02 \x01(\x0b\x32\x18.headrace.v1.RetryPolicy\x12\x34\n\x11heartbeat_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08optional\x18\x04 \x01(\x08\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rqueue_timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rtotal_timeout\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\non_timeout\x18\x08 \x01(\x0e\x32\x16.headrace.v1.OnTimeout\x12\x17\n\nmax_reruns\x18\t \x01(\rH\x00\x88\x01\x01\x12-\n\x0b\x63oncurrency\x18\n \x01(\x0b\x32\x18.headrace.v1.Concurrency\x12\x1f\n\x04rate\x18\x0b \x01(\x0b\x32\x11.headrace.v1.Rate\x12!\n\x05\x63hild\x18\x0c \x01(\x0b\x32\x12.headrace.v1.Child\x12\x10\n\x08\x65xternal\x18\r \x01(\x08\x42\r\n\x0b_max_reruns\"\x80\x02\n\x0bRetryPolicy\x12\x15\n\x08\x61ttempts\x18\x01 \x01(\rH\x00\x88\x01\x01\x12(\n\x05\x64\x65lay\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x07\x62\x61\x63koff\x18\x03 \x01(\x0e\x32\x14.headrace.v1.Backoff\x12,\n\tmax_delay\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06jitter\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12.\n\x0bjitter_time\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationB\x0b\n\t_attemptsB\t\n\x07_jitter*r\n\tOnTimeout\x12\x1a\n\x16ON_TIMEOUT_UNSPECIFIED\x10\x00\x12\x14\n\x10ON_TIMEOUT_RETRY\x10\x01\x12\x1d\n\x19ON_TIMEOUT_FAIL_EXECUTION\x10\x02\x12\x14\n\x10ON_TIMEOUT_ALERT\x10\x03*b\n\x07\x42\x61\x63koff\x12\x17\n\x13\x42\x41\x43KOFF_UNSPECIFIED\x10\x00\x12\x11\n\rBACKOFF_FIXED\x10\x01\x12\x12\n\x0e\x42\x41\x43KOFF_LINEAR\x10\x02\x12\x17\n\x13\x42\x41\x43KOFF_EXPONENTIAL\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.workflows_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ONTIMEOUT']._serialized_start=1867
-  _globals['_ONTIMEOUT']._serialized_end=1981
-  _globals['_BACKOFF']._serialized_start=1983
-  _globals['_BACKOFF']._serialized_end=2081
+  _globals['_ONTIMEOUT']._serialized_start=1967
+  _globals['_ONTIMEOUT']._serialized_end=2081
+  _globals['_BACKOFF']._serialized_start=2083
+  _globals['_BACKOFF']._serialized_end=2181
   _globals['_WORKFLOW']._serialized_start=77
-  _globals['_WORKFLOW']._serialized_end=318
-  _globals['_UNDO']._serialized_start=320
-  _globals['_UNDO']._serialized_end=371
-  _globals['_CONCURRENCY']._serialized_start=373
-  _globals['_CONCURRENCY']._serialized_end=414
-  _globals['_RATE']._serialized_start=416
-  _globals['_RATE']._serialized_end=490
-  _globals['_NODE']._serialized_start=493
-  _globals['_NODE']._serialized_end=742
-  _globals['_BLOCK']._serialized_start=744
-  _globals['_BLOCK']._serialized_end=785
-  _globals['_SWITCH']._serialized_start=787
-  _globals['_SWITCH']._serialized_end=843
-  _globals['_CASE']._serialized_start=845
-  _globals['_CASE']._serialized_end=901
-  _globals['_FOREACH']._serialized_start=903
-  _globals['_FOREACH']._serialized_end=1024
-  _globals['_REPEAT']._serialized_start=1026
-  _globals['_REPEAT']._serialized_end=1131
-  _globals['_CHILD']._serialized_start=1133
-  _globals['_CHILD']._serialized_end=1175
-  _globals['_STEP']._serialized_start=1178
-  _globals['_STEP']._serialized_end=1654
-  _globals['_RETRYPOLICY']._serialized_start=1657
-  _globals['_RETRYPOLICY']._serialized_end=1865
+  _globals['_WORKFLOW']._serialized_end=352
+  _globals['_UNDO']._serialized_start=354
+  _globals['_UNDO']._serialized_end=405
+  _globals['_CONCURRENCY']._serialized_start=407
+  _globals['_CONCURRENCY']._serialized_end=448
+  _globals['_RATE']._serialized_start=450
+  _globals['_RATE']._serialized_end=524
+  _globals['_NODE']._serialized_start=527
+  _globals['_NODE']._serialized_end=776
+  _globals['_BLOCK']._serialized_start=778
+  _globals['_BLOCK']._serialized_end=819
+  _globals['_SWITCH']._serialized_start=821
+  _globals['_SWITCH']._serialized_end=877
+  _globals['_CASE']._serialized_start=879
+  _globals['_CASE']._serialized_end=935
+  _globals['_FOREACH']._serialized_start=937
+  _globals['_FOREACH']._serialized_end=1058
+  _globals['_REPEAT']._serialized_start=1060
+  _globals['_REPEAT']._serialized_end=1165
+  _globals['_CHILD']._serialized_start=1167
+  _globals['_CHILD']._serialized_end=1209
+  _globals['_STEP']._serialized_start=1212
+  _globals['_STEP']._serialized_end=1706
+  _globals['_RETRYPOLICY']._serialized_start=1709
+  _globals['_RETRYPOLICY']._serialized_end=1965
 # @@protoc_insertion_point(module_scope)

@@ -33,20 +33,24 @@ BACKOFF_LINEAR: Backoff
 BACKOFF_EXPONENTIAL: Backoff
 
 class Workflow(_message.Message):
-    __slots__ = ("nodes", "timeout", "concurrency", "rate", "undos", "on_failure")
+    __slots__ = ("nodes", "timeout", "concurrency", "rate", "undos", "on_failure", "pool", "annotation")
     NODES_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
     RATE_FIELD_NUMBER: _ClassVar[int]
     UNDOS_FIELD_NUMBER: _ClassVar[int]
     ON_FAILURE_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    ANNOTATION_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     timeout: _duration_pb2.Duration
     concurrency: Concurrency
     rate: Rate
     undos: _containers.RepeatedCompositeFieldContainer[Undo]
     on_failure: Step
-    def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., concurrency: _Optional[_Union[Concurrency, _Mapping]] = ..., rate: _Optional[_Union[Rate, _Mapping]] = ..., undos: _Optional[_Iterable[_Union[Undo, _Mapping]]] = ..., on_failure: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
+    pool: str
+    annotation: bytes
+    def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., concurrency: _Optional[_Union[Concurrency, _Mapping]] = ..., rate: _Optional[_Union[Rate, _Mapping]] = ..., undos: _Optional[_Iterable[_Union[Undo, _Mapping]]] = ..., on_failure: _Optional[_Union[Step, _Mapping]] = ..., pool: _Optional[str] = ..., annotation: _Optional[bytes] = ...) -> None: ...
 
 class Undo(_message.Message):
     __slots__ = ("of", "step")
@@ -143,7 +147,7 @@ class Child(_message.Message):
     def __init__(self, deployment: _Optional[str] = ..., input: _Optional[str] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("name", "retry", "heartbeat_timeout", "optional", "timeout", "queue_timeout", "total_timeout", "on_timeout", "max_reruns", "concurrency", "rate", "child")
+    __slots__ = ("name", "retry", "heartbeat_timeout", "optional", "timeout", "queue_timeout", "total_timeout", "on_timeout", "max_reruns", "concurrency", "rate", "child", "external")
     NAME_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
@@ -156,6 +160,7 @@ class Step(_message.Message):
     CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
     RATE_FIELD_NUMBER: _ClassVar[int]
     CHILD_FIELD_NUMBER: _ClassVar[int]
+    EXTERNAL_FIELD_NUMBER: _ClassVar[int]
     name: str
     retry: RetryPolicy
     heartbeat_timeout: _duration_pb2.Duration
@@ -168,18 +173,21 @@ class Step(_message.Message):
     concurrency: Concurrency
     rate: Rate
     child: Child
-    def __init__(self, name: _Optional[str] = ..., retry: _Optional[_Union[RetryPolicy, _Mapping]] = ..., heartbeat_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., optional: _Optional[bool] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., queue_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., total_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., on_timeout: _Optional[_Union[OnTimeout, str]] = ..., max_reruns: _Optional[int] = ..., concurrency: _Optional[_Union[Concurrency, _Mapping]] = ..., rate: _Optional[_Union[Rate, _Mapping]] = ..., child: _Optional[_Union[Child, _Mapping]] = ...) -> None: ...
+    external: bool
+    def __init__(self, name: _Optional[str] = ..., retry: _Optional[_Union[RetryPolicy, _Mapping]] = ..., heartbeat_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., optional: _Optional[bool] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., queue_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., total_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., on_timeout: _Optional[_Union[OnTimeout, str]] = ..., max_reruns: _Optional[int] = ..., concurrency: _Optional[_Union[Concurrency, _Mapping]] = ..., rate: _Optional[_Union[Rate, _Mapping]] = ..., child: _Optional[_Union[Child, _Mapping]] = ..., external: _Optional[bool] = ...) -> None: ...
 
 class RetryPolicy(_message.Message):
-    __slots__ = ("attempts", "delay", "backoff", "max_delay", "jitter")
+    __slots__ = ("attempts", "delay", "backoff", "max_delay", "jitter", "jitter_time")
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     DELAY_FIELD_NUMBER: _ClassVar[int]
     BACKOFF_FIELD_NUMBER: _ClassVar[int]
     MAX_DELAY_FIELD_NUMBER: _ClassVar[int]
     JITTER_FIELD_NUMBER: _ClassVar[int]
+    JITTER_TIME_FIELD_NUMBER: _ClassVar[int]
     attempts: int
     delay: _duration_pb2.Duration
     backoff: Backoff
     max_delay: _duration_pb2.Duration
     jitter: float
-    def __init__(self, attempts: _Optional[int] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., backoff: _Optional[_Union[Backoff, str]] = ..., max_delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., jitter: _Optional[float] = ...) -> None: ...
+    jitter_time: _duration_pb2.Duration
+    def __init__(self, attempts: _Optional[int] = ..., delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., backoff: _Optional[_Union[Backoff, str]] = ..., max_delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., jitter: _Optional[float] = ..., jitter_time: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
