@@ -18,7 +18,7 @@ from headrace.v1 import (
 )
 from headrace.v1.notices_pb2 import Notice
 from headrace_lifecycle.tree import Bounds
-from headrace_runtime import bus
+from headrace_runtime import bus, metrics
 from headrace_runtime.logs import Trouble
 from headrace_runtime.service import Service, wait_for
 from headrace_runtime.settings import Settings
@@ -30,6 +30,7 @@ from headrace_scheduler.deployment_api import DeploymentApi
 from headrace_scheduler.dispatch import Dispatch
 from headrace_scheduler.document_api import DocumentApi
 from headrace_scheduler.execution_api import ExecutionApi
+from headrace_scheduler.gauges import Gauges
 from headrace_scheduler.hook_api import HookApi
 from headrace_scheduler.obeying import Obeying
 from headrace_scheduler.operating import Operating
@@ -77,8 +78,11 @@ class Scheduler(Service):
         self._sweep_at = self._sweep_pause = 0.0
         notices.subscribe(bus.WORK, self._hear)
         notices.subscribe(bus.CATALOG, lambda _: self._poll_now.set())
+        # The workers of a replica that had queues in hand may be gone.
+        notices.subscribe(bus.CATALOG, lambda _: agenda.dispatch.packing.trust_nobody())
 
     def mount(self, server: grpc.aio.Server, app: web.Application) -> list[str]:
+        metrics.serve(app, Gauges(self._db, self._bus, self._catalog, self._agenda).read)
         executions_pb2_grpc.add_ExecutionServiceServicer_to_server(self._executions, server)
         deployments_pb2_grpc.add_DeploymentServiceServicer_to_server(self._deployments, server)
         operations_pb2_grpc.add_OperationServiceServicer_to_server(self._operations, server)
@@ -126,7 +130,7 @@ class Scheduler(Service):
             await self._workers.finish()
             # Ending the streams hands back what was never sent.
             await self._obeying.run()
-            self._waiters.close()
+            await self._waiters.finish()
             self._executions.streams.close()
 
     async def poll(self) -> None:
@@ -156,10 +160,13 @@ class Scheduler(Service):
 
     def _hear(self, notice: Notice) -> None:
         agenda, changed = self._agenda, notice.changed_executions
-        for execution_id in changed:
+        for execution_id in (*changed, *notice.running_executions):
             agenda.cache.pop(execution_id, None)
         self._waiters.lately.update(changed)
         self._waiters.read_again(changed)
+        self._waiters.began(notice.running_executions)
+        if agenda.dispatch.packing.hear(notice.replica, notice.queues_in_hand, self._db.now()):
+            agenda.to_claim.set()
         agenda.revoke(notice.revoked_tokens)
         agenda.look_for_work(notice.ready_queues.items())
         if notice.HasField("timer_at"):

@@ -6,6 +6,7 @@ This replica's own commits answer them directly. For the rest, a notice or a pol
 import asyncio
 import time
 from collections.abc import Collection, Container, Iterable
+from contextlib import suppress
 from itertools import islice
 
 from msgspec import Struct
@@ -122,9 +123,17 @@ class Waiters:
             if any(one.statuses or one.after_revision is not None for one in self._waiting.get(id, ()))
         )
 
-    def close(self) -> None:
+    async def finish(self) -> None:
+        """Answer with the status so far. Refusals from one replica after another would look like an outage."""
         self._closed = True
         self._wake.set()
+        ids = list(self._waiting)
+        for id in ids:
+            for waiter in self._waiting[id]:
+                waiter.until = 0
+        with suppress(Unavailable):
+            for start in range(0, len(ids), _READS_AT_ONCE):
+                await self._read(ids[start : start + _READS_AT_ONCE])
         for id in list(self._waiting):
             self._refuse(id, rpc.stopping())
 

@@ -1,6 +1,7 @@
 """WorkerService."""
 
 import asyncio
+import random
 from contextlib import suppress
 from typing import Any
 
@@ -42,6 +43,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             microseconds(settings.event_retention),
         )
         self._block_depth = settings.block_depth
+        self._connection_age = settings.connection_age.total_seconds()
         self._farewells: set[asyncio.Task[None]] = set()
         self._renewed_at = 0
         self._closed = False
@@ -53,6 +55,10 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             raise InvalidArgument("a worker's first message must have a hello")
         stream, warnings = await self._welcome(first.hello)
         receiving = asyncio.create_task(self._receive(stream, first, context))
+        # By then its connection is too old for new calls, so the worker's next stream is balanced afresh.
+        moving = asyncio.get_running_loop().call_later(
+            self._connection_age * random.uniform(1.2, 1.5), self._move, stream
+        )
         try:
             await context.write(
                 pb.WorkResponse(welcome=pb.Welcome(output_limit=self._output_limit, warnings=warnings))
@@ -65,6 +71,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                     raise stream.ended
                 await stream.wake.wait()
         finally:
+            moving.cancel()
             receiving.cancel()
             self._part_with(stream)
 
@@ -206,6 +213,10 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             stream.end(error)
         except Exception as error:
             stream.end(InvalidArgument(f"the worker's message could not be read: {error}"))
+
+    def _move(self, stream: WorkerStream) -> None:
+        if not stream.draining:
+            self._part_with(stream, Unavailable("the stream has reached its age; connect again"))
 
     def _part_with(self, stream: WorkerStream, why: HeadraceError | None = None) -> None:
         if stream.polls or stream not in self._dispatch.streams:

@@ -22,7 +22,14 @@ ALLOWED = {
     **dict.fromkeys(["ListExecutions", "CountExecutions", "WaitExecution", "WaitExecutionStream"], READ),
     **dict.fromkeys(["WatchExecution", "ListLogLines", "ListTasks"], READ),
     **dict.fromkeys(["SwitchDeployment", "ReplayEvent", "ApplyAction", "PutSource"], OPERATE),
-    **dict.fromkeys(["StartOperation", "StopOperation"], OPERATE),
+    **dict.fromkeys(["StartOperation", "StopOperation", "DeleteExecution"], OPERATE),
+    **dict.fromkeys(
+        ["PollTasks", "ReportTasks", "PutDeployment", "GetWorkflow", "CountPools"], frozenset({"work"})
+    ),
+    **dict.fromkeys(["GetOverview", "ListWorkers", "GetDocument", "ListDocuments"], READ),
+    **dict.fromkeys(["PutDocument", "DeleteDocument"], OPERATE),
+    # It needs two roles, and each of these tokens has one.
+    "Run": set(),
 }
 ANSWERED = {"OK", "INVALID_ARGUMENT", "NOT_FOUND"}
 

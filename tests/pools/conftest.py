@@ -26,7 +26,9 @@ class Pools:
         return (await self.client.deliver(name, body or {})).execution_ids[0]
 
     async def poll(self, pool, wait=20, count=1):
-        request = pb.PollTasksRequest(worker="poller 1", pools=[pool], count=count, wait=timedelta(seconds=wait))
+        request = pb.PollTasksRequest(
+            worker="poller 1", pools=[pool], count=count, wait=timedelta(seconds=wait)
+        )
         return list((await self.workers.PollTasks(request)).tasks)
 
     async def take(self, pool):
@@ -35,7 +37,9 @@ class Pools:
 
     async def report(self, task, **result):
         token = task if isinstance(task, str) else task.token
-        return await self.workers.ReportTasks(pb.ReportTasksRequest(reports=[pb.Report(token=token, **result)]))
+        return await self.workers.ReportTasks(
+            pb.ReportTasksRequest(reports=[pb.Report(token=token, **result)])
+        )
 
     async def delegate(self, input=None, options=None, **to):
         """Take a step from the main pool and hand it on. Returns the task's address."""
@@ -50,7 +54,9 @@ class Pools:
 
     async def act(self, id, kind, **fields):
         action = {"kind": f"ACTION_KIND_{kind}", **fields}
-        return (await self.executions.ApplyAction(executions_pb2.ApplyActionRequest(id=id, action=action))).execution
+        return (
+            await self.executions.ApplyAction(executions_pb2.ApplyActionRequest(id=id, action=action))
+        ).execution
 
     @staticmethod
     def one_at_a_time():

@@ -3,7 +3,6 @@ from datetime import timedelta
 from headrace.v1 import errors_pb2
 from headrace.v1 import workers_pb2 as pb
 from tests.harness.hand_worker import outputs_of, step
-from tests.harness.stack import eventually
 
 OOPS = errors_pb2.Failure(type="Oops", message="it broke")
 

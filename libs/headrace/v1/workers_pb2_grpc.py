@@ -81,6 +81,7 @@ class WorkerServiceServicer:
         heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
         connects to any scheduler, and sends again each report that was not acknowledged.
         The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
+        It also ends every stream after some minutes, with UNAVAILABLE, to spread workers over its replicas.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

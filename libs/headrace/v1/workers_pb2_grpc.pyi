@@ -38,6 +38,7 @@ class WorkerServiceStub:
     heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
     connects to any scheduler, and sends again each report that was not acknowledged.
     The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
+    It also ends every stream after some minutes, with UNAVAILABLE, to spread workers over its replicas.
     """
     GetInput: _grpc.UnaryUnaryMultiCallable[_workers_pb2.GetInputRequest, _workers_pb2.GetInputResponse]
     """Returns a body, an output or an attachment that was left out of a task for its size."""
@@ -66,6 +67,7 @@ class WorkerServiceAsyncStub(WorkerServiceStub):
     heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
     connects to any scheduler, and sends again each report that was not acknowledged.
     The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
+    It also ends every stream after some minutes, with UNAVAILABLE, to spread workers over its replicas.
     """
     GetInput: _aio.UnaryUnaryMultiCallable[_workers_pb2.GetInputRequest, _workers_pb2.GetInputResponse]  # type: ignore[assignment]
     """Returns a body, an output or an attachment that was left out of a task for its size."""
@@ -97,6 +99,7 @@ class WorkerServiceServicer(metaclass=_abc_1.ABCMeta):
         heartbeats and reports go up. When the stream breaks, the worker keeps running its tasks,
         connects to any scheduler, and sends again each report that was not acknowledged.
         The scheduler ends the stream of a worker that loses a task by saying nothing for a whole lease.
+        It also ends every stream after some minutes, with UNAVAILABLE, to spread workers over its replicas.
         """
 
     @_abc_1.abstractmethod
