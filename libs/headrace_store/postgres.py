@@ -21,6 +21,7 @@ from headrace_store.bulk import Batch
 from headrace_store.database import Connection, Database, Query, Row, Switches
 from headrace_store.postgres_bulk import SWITCH_LOCK, TEXT, statement_of
 from headrace_store.postgres_link import Link, Links
+from headrace_store.postgres_lookout import Lookout
 
 _DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _CLOCK = Query(select(cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)))
@@ -41,6 +42,11 @@ _PLAN_BY_INDEX = (
     b"SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; "
     b"SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET jit = off"
 )
+# By default the server keeps a vanished host's locks and connection slots for two hours.
+_NOTICE_DEAD_CLIENTS = (
+    b"SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3; "
+    b"SET tcp_user_timeout = 10000"
+)
 _BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED"
 # A frozen process must not keep its row locks.
 _SET_UP = b"SELECT set_config('idle_in_transaction_session_timeout', '10s', true)"
@@ -49,13 +55,20 @@ _BEGINNINGS: dict[Switches, Sequence[bytes]] = {
     "read": (_BEGIN, _SET_UP + b", pg_advisory_xact_lock_shared(%d)" % SWITCH_LOCK),
     "move": (_BEGIN, _SET_UP + b", pg_advisory_xact_lock(%d)" % SWITCH_LOCK),
 }
-_BEGIN_SNAPSHOT = (b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", b"SET LOCAL jit = off")
+_BEGIN_SNAPSHOT = (
+    b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    # A snapshot that a frozen process kept would stop every vacuum.
+    b"SELECT set_config('jit', 'off', true), set_config('idle_in_transaction_session_timeout', '1min', true)",
+)
 _OUTAGES = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     psycopg.errors.ReadOnlySqlTransaction,
 )
+# The driver counts this class of errors as operational, but the same statement would fail for ever.
+_PAST_A_LIMIT = "54"
+_SESSION_NOT_KEPT = (psycopg.errors.DuplicatePreparedStatement, psycopg.errors.InvalidSqlStatementName)
 
 
 class _TextsDumper(Dumper):
@@ -116,24 +129,28 @@ class Postgres(Database):
         self.where = f"{given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self._options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **given}
         self._prepare = prepare
-        self._indexed = Links(partial(self._connect, by_index=prepare), most=6)
-        self._planned = Links(partial(self._connect, by_index=False), most=4)
+        self._lookout = Lookout(self._connect)
+        self._indexed = Links(partial(self._new_link, _PLAN_BY_INDEX), most=6)
+        self._planned = Links(self._new_link, most=4, reads_only=True)
 
-    async def _connect(self, by_index: bool) -> Link:
-        connection = await psycopg.AsyncConnection.connect(
-            autocommit=True, context=_ADAPTERS, **self._options
+    async def _connect(self) -> Link:
+        return Link(
+            await psycopg.AsyncConnection.connect(autocommit=True, context=_ADAPTERS, **self._options)
         )
-        if by_index:
+
+    async def _new_link(self, *settings: bytes) -> Link:
+        link = await self._lookout.new_link()
+        if self._prepare:
             try:
-                await connection.execute(_PLAN_BY_INDEX, prepare=False)
+                await link.echo(*b";".join((_NOTICE_DEAD_CLIENTS, *settings)).split(b";"))
             except BaseException:
-                await connection.close()
+                link.close()
                 raise
-        return Link(connection)
+        return link
 
     async def open(self) -> None:
         try:
-            with closing(await self._connect(by_index=False)) as first:
+            with closing(await self._connect()) as first:
                 await self._check(_Connection(first, prepare=False))
         except psycopg.Error as error:
             raise self._unusable(error) from None
@@ -155,6 +172,7 @@ class Postgres(Database):
             )
 
     async def close(self) -> None:
+        await self._lookout.close()
         await self._indexed.close()
         await self._planned.close()
 
@@ -208,7 +226,14 @@ class Postgres(Database):
                 links.give_after_failure(link)
                 raise
             links.give(link)
+        except _SESSION_NOT_KEPT as error:
+            raise Unavailable(
+                "the database does not keep prepared statements, as when PgBouncer is in transaction mode; "
+                "set HEADRACE_PREPARED_STATEMENTS=false"
+            ) from error
         except _OUTAGES as error:
+            if (error.sqlstate or "").startswith(_PAST_A_LIMIT):
+                raise
             raise Unavailable(
                 f"the database is unavailable ({_first_line(error)}); try again shortly"
             ) from error

@@ -5,10 +5,11 @@ CPU of that for each statement, which was a fifth of a run's latency.
 """
 
 import asyncio
+import math
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from itertools import count
+from hashlib import sha256
 from typing import Any
 
 import psycopg
@@ -19,6 +20,7 @@ from headrace_store.database import Row
 
 _MOST_PREPARED = 200
 _WAIT_SECONDS = 3
+_LOOKS_A_SECOND = 10
 _SYNC, _ERROR, _ROWS = pq.ExecStatus.PIPELINE_SYNC, pq.ExecStatus.FATAL_ERROR, pq.ExecStatus.TUPLES_OK
 
 
@@ -26,11 +28,12 @@ class Link:
     def __init__(self, connection: psycopg.AsyncConnection[Row]) -> None:
         self._connection, self._pq = connection, connection.pgconn
         self._transformer = Transformer(connection)
-        self._names = count()
         self._prepared: dict[tuple[bytes, Any], bytes] = {}
         self._results: list[pq.abc.PGresult] = []
         self._done: asyncio.Future[None] | None = None
         self._watching = False
+        self._patience, self._looks = math.inf, 0
+        self.on_close: Callable[[psycopg.Error], None] | None = None
         self._loop = asyncio.get_running_loop()
         self.broken: psycopg.Error | None = None
         self._pq.enter_pipeline_mode()
@@ -60,7 +63,8 @@ class Link:
                 self._pq.send_query_params(sql, data, types, formats, pq.Format.BINARY)
                 return
             if (name := self._prepared.get((sql, types))) is None:
-                name = self._prepared[sql, types] = b"s%d" % next(self._names)
+                # Behind a pooler that mixes sessions up, a counted name could run another link's statement.
+                name = self._prepared[sql, types] = sha256(b"%b%a" % (sql, types)).hexdigest()[:24].encode()
                 self._pq.send_prepare(name, sql, types)
             self._pq.send_query_prepared(name, data, formats, pq.Format.BINARY)
         except psycopg.Error as error:
@@ -69,15 +73,7 @@ class Link:
 
     async def run(self, of: int = -1) -> list[Row]:
         """Run what was queued, and return the rows of one statement, counted from the end."""
-        self._results = []
-        self._done = done = self._loop.create_future()
-        self._write(sync=True)
-        if not self._watching:
-            self._watching = True
-            self._loop.call_later(0.1, self._read_unasked)
-        await done
-        if self.broken:
-            raise self.broken
+        await self._round_trip(math.inf)
         results, self._results = self._results, []
         if (result := [result for result in results if result.command_status][of]).status != _ROWS:
             return []
@@ -85,6 +81,31 @@ class Link:
         rows = self._transformer.load_rows(0, result.ntuples, tuple)
         self._transformer.set_pgresult(None)
         return rows
+
+    async def echo(self, *settings: bytes, patience: float = math.inf) -> None:
+        """A round trip for the link's own sake. It is closed if the server is silent for `patience` seconds."""
+        if self.broken:
+            raise self.broken
+        for setting in settings:
+            self._pq.send_query_params(setting, None)
+        await self._round_trip(patience)
+
+    async def interrupt(self) -> None:
+        """Have the server stop the statement that was given up, unless it ends in a moment."""
+        if self._done is None:
+            return
+        self._done = done = self._loop.create_future()
+        await asyncio.wait([done], timeout=0.1)
+        if done.done():
+            return
+        try:
+            # A request that comes between two statements is ignored.
+            while not done.done():
+                await self._connection.cancel_safe(timeout=_WAIT_SECONDS)
+                await asyncio.wait([done], timeout=0.5)
+        finally:
+            # One that comes late would stop the next user's statement.
+            self.close()
 
     async def roll_back(self) -> None:
         """After its user was cancelled or raised."""
@@ -102,7 +123,20 @@ class Link:
             self._loop.remove_writer(self._socket)
             os.close(self._socket)
             self._pq.finish()
+            if self.on_close:
+                self.on_close(self.broken)
         self._wake()
+
+    async def _round_trip(self, patience: float) -> None:
+        self._results, self._patience, self._looks = [], patience, 0
+        self._done = done = self._loop.create_future()
+        self._write(sync=True)
+        if not self._watching:
+            self._watching = True
+            self._loop.call_later(1 / _LOOKS_A_SECOND, self._read_unasked)
+        await done
+        if self.broken:
+            raise self.broken
 
     def _write(self, sync: bool = False) -> None:
         try:
@@ -141,9 +175,13 @@ class Link:
     def _read_unasked(self) -> None:
         """The loop does not tell of bytes that TLS holds back, and uvloop tells of a reset only once."""
         self._read()
+        # Counted and not timed, so that this process's own stall is not taken for the server's.
+        self._looks += 1
+        if self._done is not None and self._looks > self._patience * _LOOKS_A_SECOND:
+            self.close(psycopg.OperationalError(f"it has not answered for {self._patience}s"))
         self._watching = self._done is not None
         if self._watching:
-            self._loop.call_later(0.1, self._read_unasked)
+            self._loop.call_later(1 / _LOOKS_A_SECOND, self._read_unasked)
 
     def _wake(self) -> None:
         done, self._done = self._done, None
@@ -154,8 +192,9 @@ class Link:
 class Links:
     """A pool. The link that was used last is used next, so a quiet service keeps one server process warm."""
 
-    def __init__(self, connect: Callable[[], Awaitable[Link]], most: int) -> None:
-        self._connect, self._room = connect, asyncio.Semaphore(most)
+    def __init__(self, connect: Callable[[], Awaitable[Link]], most: int, reads_only: bool = False) -> None:
+        """Only reads are interrupted. A commit that is, while it waits for a standby, is seen before it is safe."""
+        self._connect, self._room, self._reads_only = connect, asyncio.Semaphore(most), reads_only
         self._idle: list[Link] = []
         self._mending: set[asyncio.Task[None]] = set()
         self._closed = False
@@ -189,6 +228,8 @@ class Links:
         async def mend() -> None:
             try:
                 with suppress(psycopg.Error):
+                    if self._reads_only:
+                        await link.interrupt()
                     await link.roll_back()
             except BaseException:
                 link.close()

@@ -36,7 +36,11 @@ class Proxy:
         self._passing = asyncio.Event()
         self._passing.set()
         self.trap = None
-        """Given each chunk from a client. "request" resets its connection there, "answer" at the reply."""
+        """Given each chunk from a client. It may return what to do there:
+
+        "request" resets that connection, and "answer" does so when the reply comes.
+        "hold" begins a black hole before the chunk, and "hold answer" just after it.
+        """
 
     def __enter__(self):
         started = threading.Event()
@@ -70,6 +74,20 @@ class Proxy:
     def slow(self, seconds):
         """Delay everything by this much in each direction, until `restore`."""
         self._delay = seconds
+
+    def spring_at(self, marker, action):
+        """Set a `trap` for the first chunk that has these bytes. Returns an event that says when it came."""
+        sprung = threading.Event()
+
+        def trap(chunk):
+            if marker not in chunk:
+                return None
+            self.trap = None
+            sprung.set()
+            return action
+
+        self.trap = trap
+        return sprung
 
     def restore(self):
         self._cut, self._delay = False, 0
@@ -133,9 +151,15 @@ class Proxy:
             if not chunk:
                 writer.write_eof()
                 return
-            if not answering and (trap := self.trap) and (lost := trap(chunk)):
-                if lost == "request":
+            match None if answering or not (trap := self.trap) else trap(chunk):
+                case "request":
                     raise ConnectionResetError
-                pair.losing_answer = True
+                case "answer":
+                    pair.losing_answer = True
+                case "hold":
+                    self._passing.clear()
+                    await self._passing.wait()
+                case "hold answer":
+                    self._passing.clear()
             writer.write(chunk)
             await writer.drain()
