@@ -20,6 +20,8 @@ from headrace_runtime.logs import Trouble
 WORK = "headrace.work"
 CATALOG = "headrace.catalog"
 
+_PING_SECONDS = 5
+
 Listener = Callable[[Notice], None]
 
 
@@ -109,8 +111,13 @@ class NatsBus(Bus):
                 await self._connect(client)
                 self.connected = True
                 self._trouble.set(None)
+                # Whatever was said before now went unheard, in both directions.
+                self._tell(CATALOG, Notice())
                 while (message := await self._outbox.get()) is not None:
                     await client.publish(*message)
+                    # nats-py swallows a cancellation that comes while it waits for a stalled server.
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise asyncio.CancelledError
                 cause = "the connection closed"
             except Exception as error:
                 cause = str(error) or type(error).__name__
@@ -140,7 +147,9 @@ class NatsBus(Bus):
             reconnect_time_wait=0,
             no_echo=True,
             tls=self._tls,
-            ping_interval=5,
+            ping_interval=_PING_SECONDS,
+            # Otherwise a publish to a stalled server waits for ever, even once the connection is given up.
+            flush_timeout=1,
             closed_cb=closed,
             error_cb=ignore,
             **self._login,

@@ -4,13 +4,14 @@ import asyncio
 import random
 from collections.abc import Callable, Iterable
 
+from headrace_lifecycle.claims import Heartbeat
 from headrace_scheduler.orders import Order
 
 
 class Aside:
     def __init__(self, on_return: Callable[[list[Order]], None]) -> None:
         self._on_return = on_return
-        self._orders: dict[str, list[Order]] = {}
+        self._orders: dict[str, dict[str | int, Order]] = {}
         self._strikes: dict[str, int] = {}
 
     @property
@@ -24,11 +25,12 @@ class Aside:
 
     def put(self, execution_id: str, seconds: float, orders: Iterable[Order] = ()) -> None:
         if execution_id not in self._orders:
-            self._orders[execution_id] = []
+            self._orders[execution_id] = {}
             asyncio.get_running_loop().call_later(
-                seconds, lambda: self._on_return(self._orders.pop(execution_id))
+                seconds, lambda: self._on_return(list(self._orders.pop(execution_id).values()))
             )
-        self._orders[execution_id] += orders
+        for order in orders:
+            self._keep(order)
 
     def put_faulty(self, execution_id: str) -> None:
         """For longer each time. Chance parts it from the sound ones that it failed beside."""
@@ -44,5 +46,15 @@ class Aside:
             return orders
         others: list[Order] = []
         for order in orders:
-            self._orders.get(order.execution_id, others).append(order)
+            if order.execution_id in self._orders:
+                self._keep(order)
+            else:
+                others.append(order)
         return others
+
+    def _keep(self, order: Order) -> None:
+        # A task's last heartbeat says all that the others did, and they come for as long as the fault lasts.
+        key = order.command.token if type(order.command) is Heartbeat else id(order)
+        kept = self._orders[order.execution_id]
+        kept.pop(key, None)
+        kept[key] = order
