@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 from tests.faults.app import LEASE_SECONDS
 from tests.faults.traffic import APP, Traffic, restart
@@ -45,7 +46,7 @@ async def test_each_service_stops_cleanly_under_load_and_when_idle(cluster):
         for process in cluster.processes:
             assert await asyncio.to_thread(process.terminate) == 0, process.log()
             assert "Traceback" not in process.log()
-            assert "[error" not in process.log()
+            assert not re.search(r'\[error|"level": ?"error"', process.log())
 
 
 async def test_dev_killed_in_the_middle_of_a_step_carries_on_when_started_again(tmp_path):

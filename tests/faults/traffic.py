@@ -15,6 +15,10 @@ from tests.harness.stack import eventually
 
 APP = Path(__file__).with_name("app.py")
 STEPS = ("first", "second", "third")
+_AFTER_AN_ENDING = """
+    SELECT later.* FROM history ending JOIN history later USING (execution_id)
+    WHERE ending.status IN ('SUCCEEDED', 'FAILED', 'CANCELLED') AND later.number > ending.number
+"""
 
 
 class Traffic:
@@ -32,8 +36,8 @@ class Traffic:
     async def __aexit__(self, *error):
         await self.client.__aexit__(*error)
 
-    async def send(self, **order):
-        n = next(self._numbers)
+    async def send(self, n=None, **order):
+        n = next(self._numbers) if n is None else n
         receipt = await self.client.deliver(self._workflow, {"n": n, **order}, key=str(n))
         [self.acknowledged[n]] = receipt.execution_ids
         return self.acknowledged[n]
@@ -70,7 +74,7 @@ class Traffic:
         await eventually(lambda: len(self.starts("second")) >= count, "steps to reach their gate")
 
     def sql(self, query):
-        if url := self._cluster.settings.get("database_url"):
+        if url := getattr(self._cluster, "direct_url", self._cluster.settings.get("database_url")):
             connection = psycopg.connect(url)
         else:
             connection = sqlite3.connect(self._cluster.folder / "data" / "headrace.db")
@@ -91,6 +95,9 @@ class Traffic:
         assert sorted(row[:2] for row in completed) == sorted(itertools.product(ids.values(), STEPS))
         results = {id: json.loads(output) for id, step, _, output in completed if step == "third"}
         assert results == {id: 3 * n + 2 for n, id in ids.items()}
+        endings = self.sql("SELECT execution_id FROM history WHERE status = 'SUCCEEDED'")
+        assert sorted(endings) == sorted((id,) for id in ids.values())
+        assert self.sql(_AFTER_AN_ENDING) == []
         starts = Counter(start[:3] for start in self.starts())
         assert [attempt for attempt, count in starts.items() if count > 1] == []
         assert {row[:3] for row in completed} <= set(starts)
@@ -99,6 +106,15 @@ class Traffic:
         return dict(
             self.sql("SELECT status, count(*) FROM tasks WHERE status != 'COMPLETED' GROUP BY status")
         )
+
+
+def start_worker_on(cluster, scheduler, or_else, app=APP):
+    """Its address leads to whichever of the two is up, as a load balancer's would."""
+    or_else.ready().freeze()
+    worker = cluster.start("worker", app, scheduler_address=f"ipv4:{scheduler.address},{or_else.address}")
+    worker.ready()
+    or_else.thaw()
+    return worker
 
 
 async def restart(process):
