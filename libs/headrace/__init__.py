@@ -3,57 +3,56 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from headrace.context import Context
-from headrace.errors import (
-    DeadlineExceeded,
-    ExecutionFailed,
-    HeadraceError,
-    InvalidArgument,
-    InvalidState,
-    LimitExceeded,
-    NotFound,
-    Overloaded,
-    PermissionDenied,
-    TerminalError,
-    Unauthenticated,
-    Unavailable,
-)
-from headrace.limits import Concurrency, Rate
-from headrace.records import (
-    Deployment,
-    Ending,
-    Event,
-    Execution,
-    Failure,
-    LogLine,
-    Node,
-    Operation,
-    Progress,
-    Receipt,
-    Refusals,
-    StatusChange,
-    Step,
-    StoredSource,
-    Task,
-    Wait,
-)
-from headrace.schedules import Cron
-from headrace.sources import Source
-from headrace.statuses import (
-    Action,
-    ExecutionStatus,
-    OperationStatus,
-    Reason,
-    StepStatus,
-    TaskStatus,
-    WaitKind,
-    WorkflowStatus,
-)
-from headrace.steps import Retry
-from headrace.workflow import Workflow
-
 if TYPE_CHECKING:
     from headrace.client import Client, SyncClient
+    from headrace.context import Context
+    from headrace.errors import (
+        DeadlineExceeded,
+        ExecutionFailed,
+        HeadraceError,
+        InvalidArgument,
+        InvalidState,
+        LimitExceeded,
+        NotFound,
+        Overloaded,
+        PermissionDenied,
+        TerminalError,
+        Unauthenticated,
+        Unavailable,
+    )
+    from headrace.limits import Concurrency, Rate
+    from headrace.records import (
+        Deployment,
+        Ending,
+        Event,
+        Execution,
+        Failure,
+        LogLine,
+        Node,
+        Operation,
+        Progress,
+        Receipt,
+        Refusals,
+        StatusChange,
+        Step,
+        StoredSource,
+        Task,
+        Wait,
+    )
+    from headrace.schedules import Cron
+    from headrace.sources import Source
+    from headrace.statuses import (
+        Action,
+        ExecutionStatus,
+        OperationStatus,
+        Reason,
+        StepStatus,
+        TaskStatus,
+        WaitKind,
+        WorkflowStatus,
+    )
+    from headrace.steps import Retry
+    from headrace.workflow import Workflow
 
 __all__ = [
     "Action",
@@ -103,9 +102,28 @@ __all__ = [
     "WorkflowStatus",
 ]
 
+# Imported when a name is first asked for, cheapest first, so that a program pays only for what it uses.
+_MODULES = (
+    "errors",
+    "statuses",
+    "records",
+    "limits",
+    "sources",
+    "context",
+    "steps",
+    "schedules",
+    "workflow",
+    "client",
+)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 def __getattr__(name: str) -> Any:
-    # The clients bring in gRPC, which is slow to import.
-    if name in ("Client", "SyncClient"):
-        return getattr(import_module("headrace.client"), name)
+    for module in _MODULES if name in __all__ else ():
+        if value := getattr(import_module(f"headrace.{module}"), name, None):
+            globals()[name] = value
+            return value
     raise AttributeError(f"module 'headrace' has no attribute {name!r}")
