@@ -51,8 +51,8 @@ def test_no_prepared_statement_reads_more_as_tables_grow(tap, clocked, postgres,
 
 def test_the_check_tells_bad_plans(database_url):
     bad = {
-        "SELECT id FROM executions WHERE build = 'x'": "reads all of executions",
-        "SELECT id FROM executions ORDER BY build LIMIT 1": "reads all of executions",
+        "SELECT id FROM executions WHERE event_id = 'x'": "reads all of executions",
+        "SELECT id FROM executions ORDER BY event_id LIMIT 1": "reads all of executions",
         "SELECT (SELECT max(step) FROM tasks WHERE execution_id = name) FROM deployments": "by a prefix",
     }
 
