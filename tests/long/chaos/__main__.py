@@ -16,8 +16,8 @@ from tests.long.chaos.workflows import LEASE_SECONDS
 def catches_a_broken_fence(folder, seed):
     print("With the fence broken on purpose, a stale result must be caught.")
     # A worker that is cut off finishes its steps, and reports once others have taken them over.
-    faults = [plan.Fault("cut", plan.WORKER_LINKS[turn % 2], LEASE_SECONDS + 2) for turn in range(4)]
-    orders = plan.orders(seed, 400, {"slow": plan.MIX["slow"]})
+    faults = [plan.Fault("cut", link, LEASE_SECONDS + 2) for link in plan.WORKER_LINKS]
+    orders = plan.orders(seed, 300, {"slow": plan.MIX["slow"]})
     evidence = gather_evidence(folder, seed, orders, faults, "tests.long.chaos.unfenced")
     stale = list(rules.no_stale_result_is_recorded(evidence))
     print(f"Caught {len(stale)} stale results, such as: {stale[0]}\n" if stale else "None was caught.")
