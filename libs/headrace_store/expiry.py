@@ -41,6 +41,7 @@ _CLAIM_KIN = Query(
 )
 _root = each("ids").c.value
 _WITH_KIN = Query(select(_root).where(least(_kin.root_id, _kin.root_id == _root).is_not(None)))
+OLDEST_DUE = Query(_ROOTS.with_only_columns(_e.ended_at).order_by(_e.ended_at).limit(1))
 _COUNT = Query(
     select(
         select(func.count()).select_from(_ROOTS.subquery()).scalar_subquery()

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import json
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
@@ -24,12 +25,20 @@ _DIALECT = sqlite.dialect()
 _REVISION = "SELECT revision FROM catalog"
 _HAS_SCHEMA = Query(text("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'"))
 _T = TypeVar("_T")
+# The driver calls a mistake in a statement operational too.
+_OUTAGES = {
+    getattr(sqlite3, f"SQLITE_{name}")
+    for name in ("BUSY", "LOCKED", "READONLY", "IOERR", "FULL", "CANTOPEN", "PROTOCOL", "PERM")
+}
+# Long enough for every service to ping.
+_OUTAGE_SECONDS = 2
 
 
 class _Connection(Connection):
     """A connection with a thread of its own, so that the loop never waits for the disk."""
 
-    def __init__(self, path: Path, mode: str = "rwc") -> None:
+    def __init__(self, path: Path, on_outage: Callable[[str], None], mode: str = "rwc") -> None:
+        self._on_outage = on_outage
         self._sqlite = sqlite3.connect(
             f"{path.absolute().as_uri()}?mode={mode}", isolation_level=None, check_same_thread=False, uri=True
         )
@@ -68,7 +77,10 @@ class _Connection(Connection):
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work)
         except sqlite3.OperationalError as error:
-            raise Unavailable(f"the database is unavailable ({error}); try again shortly") from error
+            if error.sqlite_errorcode & 0xFF not in _OUTAGES:
+                raise
+            self._on_outage(outage := f"the database is unavailable ({error}); try again shortly")
+            raise Unavailable(outage) from error
 
     def _write(self, batch: Batch) -> set[str]:
         if not self._sqlite.in_transaction:
@@ -111,13 +123,14 @@ class Sqlite(Database):
         self.where, self._read_only = str(folder), read_only
         self._path = folder / "headrace.db"
         self._open = ExitStack()
+        self._outage_until = 0.0
 
     async def open(self) -> None:
         await (self._open_to_read() if self._read_only else self._open_to_write())
 
     async def _open_to_read(self) -> None:
         try:
-            self._writer = self._reader = _Connection(self._path, "ro")
+            self._writer = self._reader = _Connection(self._path, self._note_outage, "ro")
             self._open.callback(self._reader.close)
             if not await self._is_current():
                 raise SetupError(f"the data in {self.where} needs migrating; start `headrace dev` on it once")
@@ -131,11 +144,11 @@ class Sqlite(Database):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = self._open.enter_context(self._path.with_name("lock").open("w"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._writer = _Connection(self._path)
+            self._writer = _Connection(self._path, self._note_outage)
             self._open.callback(self._writer.close)
             if not await self._is_current():
                 self.migrate()
-            self._reader = _Connection(self._path)
+            self._reader = _Connection(self._path, self._note_outage)
             self._open.callback(self._reader.close)
         except BlockingIOError:
             raise SetupError(
@@ -163,7 +176,12 @@ class Sqlite(Database):
         return schema.migrate(engine, self.where)
 
     async def ping(self) -> None:
-        """It shares this process and its clock."""
+        """It shares this process and its clock. No read tells of a full disk, so it goes by recent failures."""
+        if time.monotonic() > self._outage_until:
+            self.outage = None
+
+    def _note_outage(self, outage: str) -> None:
+        self.outage, self._outage_until = outage, time.monotonic() + _OUTAGE_SECONDS
 
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
         async with self._writer.turn:

@@ -1,5 +1,6 @@
 """The `headrace` command. Each command imports what it needs, so that all of them start quickly."""
 
+import gc
 import os
 import sys
 from enum import StrEnum
@@ -144,6 +145,8 @@ cli.add_typer(events.cli)
 
 
 def main() -> None:
+    # What was imported lives for good. Searching it for garbage at exit is a tenth of a short command.
+    gc.freeze()
     # gRPC's core logs ordinary events, such as a peer that went away.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Users' text may hold characters that the terminal's encoding lacks.

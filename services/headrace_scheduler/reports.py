@@ -47,7 +47,9 @@ def order_of_report(stream: WorkerStream, report: pb.Report, output_limit: int) 
         # Another attempt would repeat the step's effects and end the same way.
         command = Fail(token, Failure(type(error).__name__, str(error)), terminal=True)
     size = len(command.output) if type(command) is Complete else report.ByteSize()
-    return Order(_execution_of(token), command, stream, token, report.keeps_inputs, size)
+    return Order(
+        _execution_of(token), command, stream, token, report.keeps_inputs, size, report.ran_microseconds
+    )
 
 
 def _command(token: str, result: str, report: pb.Report, limit: int) -> Command:
