@@ -46,7 +46,7 @@ class Host:
         self._tls = tls.serving_context(settings)
         self._inside: socket.socket | None = None
         host = _checked(settings.host, guarded=bool(self.tokens) or health_only)
-        self._settings, self._health_only = settings, health_only
+        self.settings, self._health_only = settings, health_only
         self._http = _listen(
             host, http_port if settings.http_port is None else settings.http_port, "--http-port"
         )
@@ -94,7 +94,7 @@ class Host:
                     break
                 await wait_for(self.stopping, 0.05 if unready else 1)
             # A balancer goes on sending for a while after it is told not to.
-            await asyncio.sleep(self._settings.stop_delay.total_seconds())
+            await asyncio.sleep(self.settings.stop_delay.total_seconds())
             for service, task in zip(services, running, strict=True):
                 service.stopping.set()
                 await task
@@ -102,7 +102,7 @@ class Host:
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[list[str]]:
         # Twice the limit, so that most requests over it get Headrace's own message and not gRPC's.
-        largest = 2 * max(self._settings.body_limit, self._settings.output_limit) + 4 * wire.MESSAGE_BYTES
+        largest = 2 * max(self.settings.body_limit, self.settings.output_limit) + 4 * wire.MESSAGE_BYTES
         server = grpc.aio.server(
             interceptors=[Guard(self.tokens)] if self.tokens else None,
             options=[
@@ -111,7 +111,7 @@ class Host:
                 ("grpc.keepalive_permit_without_calls", 1),
                 ("grpc.so_reuseport", 0),
                 # gRPC varies this by a tenth. Calls in progress stay on the old connection until they end.
-                ("grpc.max_connection_age_ms", int(self._settings.connection_age.total_seconds() * 1000)),
+                ("grpc.max_connection_age_ms", int(self.settings.connection_age.total_seconds() * 1000)),
                 ("grpc.max_receive_message_length", largest),
             ],
         )
@@ -149,8 +149,8 @@ class Host:
     def _add_grpc_ports(self, server: grpc.aio.Server) -> None:
         # gRPC cannot adopt a socket, so these only held the ports.
         self._grpc.close()
-        if self._settings.tls_key and self._settings.tls_cert:
-            pair = self._settings.tls_key.read_bytes(), self._settings.tls_cert.read_bytes()
+        if self.settings.tls_key and self.settings.tls_cert:
+            pair = self.settings.tls_key.read_bytes(), self.settings.tls_cert.read_bytes()
             server.add_secure_port(self.grpc_address, grpc.ssl_server_credentials([pair]))
         else:
             server.add_insecure_port(self.grpc_address)
