@@ -23,10 +23,13 @@ class Aftermath:
     def __init__(self, notices: bus.Bus, agenda: Agenda, waiters: Waiters, public_url: str) -> None:
         self._bus, self._agenda, self._waiters, self._public_url = notices, agenda, waiters, public_url
         self.commits_open = 0
-        self.note_company()
+        self._company_until = time.monotonic() + _COMPANY
 
     def note_company(self) -> None:
         """Only schedulers listen to what a commit announces, so one that is alone saves itself the notices."""
+        if time.monotonic() >= self._company_until:
+            # The newcomer must look for what went unsaid since it last looked.
+            self._bus.publish(bus.CATALOG, Notice())
         self._company_until = time.monotonic() + _COMPANY
 
     async def of(self, commit: Commit, storing: Awaitable[None]) -> HeadraceError | None:
