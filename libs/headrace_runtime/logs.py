@@ -19,9 +19,10 @@ _IN_HOOK_URL = re.compile(r"(?<=/resume/|/cancel/)[0-9a-f]{64}")
 # At INFO, httpx logs whole URLs, which may hold secrets, and Alembic chats about each start.
 _QUIET = ("httpx", "alembic")
 
-_JSON = structlog.processors.JSONRenderer()
+_JSON = structlog.processors.JSONRenderer(skipkeys=True)
 # Values are written as their repr, so that users' text cannot forge a line or steer a terminal.
 _TEXT = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True)
+_EXTRA = structlog.stdlib.ExtraAdder()
 _renderer: Processor = _TEXT
 _level = logging.INFO
 
@@ -99,7 +100,7 @@ def configure(format: str, level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=[structlog.stdlib.ExtraAdder(), structlog.stdlib.add_logger_name],
+            foreign_pre_chain=[_add_extra, structlog.stdlib.add_logger_name],
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *_FINISH],
         )
     )
@@ -107,6 +108,11 @@ def configure(format: str, level: str) -> None:
     logging.captureWarnings(True)
     for logger in map(logging.getLogger, _QUIET):
         logger.setLevel(logger.level or max(_level, logging.WARNING))
+
+
+def _add_extra(logger: Any, method: str, fields: EventDict) -> EventDict:
+    """One that is named `event` must not take the message's place."""
+    return {**_EXTRA(logger, method, dict(fields)), **fields}
 
 
 def _add_step_fields(record: logging.LogRecord) -> bool:

@@ -14,11 +14,13 @@ from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog
 from headrace_store import gauges, transitions
 from headrace_store.database import Database
-from headrace_store.queues import BLOCKED, parts_of
+from headrace_store.queues import BLOCKED, POOLS, parts_of
 
 _BY_DEPLOYMENT, _BY_STEP = ["deployment"], ["deployment", "step"]
 # No step can have this name.
 _START = "(start)"
+# Steps name pools as they run, so there may be any number. Those that have waited longest are shown.
+_MOST_POOLS = 100
 
 
 def _zeros(keys: list[Labels]) -> defaultdict[Labels, float]:
@@ -40,10 +42,14 @@ class Gauges:
 
     def _own(self) -> list[Metric]:
         running, workers, slots = (_zeros(self._deployments) for _ in range(3))
+        pooled = defaultdict[str, list[str]](list)
+        for deployment, pool in self._catalog.pools.items():
+            pooled[pool].append(deployment)
         for stream in self._agenda.dispatch.streams:
             for record in filter(None, stream.held.values()):
                 running[record.deployment,] += 1
-            for deployment in () if stream.draining else stream.offers:
+            served = {*stream.offers, *(name for pool in stream.pools for name in pooled.get(pool, ()))}
+            for deployment in () if stream.draining else served:
                 workers[deployment,] += 1
                 slots[deployment,] += stream.concurrency
         faulty = len(self._agenda.aside.faulty)
@@ -58,37 +64,53 @@ class Gauges:
     async def _read_stored(self) -> list[Metric]:
         [(due_at,)] = await self._db.fetch(transitions.NEXT_TIMER)
         overdue = 0 if due_at is None else self._age(due_at)
+        firsts = sorted(await self._db.fetch(transitions.QUEUES_WITH_JOBS), key=lambda row: row[1] % STRIDE)
         return [
             gauge("headrace_timer_overdue_seconds", "How long the oldest due timer has waited.", overdue),
-            *await self._backlogs(),
+            *await self._backlogs([queue for queue, _ in firsts if parts_of(queue)[0] != POOLS]),
+            *await self._pools([queue for queue, _ in firsts if parts_of(queue)[0] == POOLS][:_MOST_POOLS]),
             *await self._held(),
         ]
 
-    async def _backlogs(self) -> list[Metric]:
-        db, starts = self._db, [(*name, _START) for name in self._deployments]
-        size, age, unoffered, blocked = (
-            _zeros(starts),
-            _zeros(starts),
-            _zeros(starts),
-            _zeros(self._deployments),
-        )
-        queues = [queue for queue, _ in await db.fetch(transitions.QUEUES_WITH_JOBS)]
-        for queue, count in await db.fetch(gauges.JOBS, queues=queues):
+    async def _measure(self, queues: list[str]) -> list[tuple[str, int, float]]:
+        """Each queue with its length, and the age of its oldest job."""
+        if not queues:
+            return []
+        ages = defaultdict[str, float](float)
+        for queue, rank in await self._db.fetch(gauges.FIRST_RANKS, queues=queues):
+            ages[queue] = max(ages[queue], self._age(rank % STRIDE))
+        return [
+            (queue, count, ages[queue]) for queue, count in await self._db.fetch(gauges.JOBS, queues=queues)
+        ]
+
+    async def _backlogs(self, queues: list[str]) -> list[Metric]:
+        sizes, ages, unoffered = (_zeros([(*name, _START) for name in self._deployments]) for _ in range(3))
+        blocked = _zeros(self._deployments)
+        for queue, count, age in await self._measure(queues):
             deployment, step = parts_of(queue)
             if queue.endswith(BLOCKED):
                 blocked[deployment,] = count
                 continue
-            offered = await self._catalog.is_offered(db, deployment, None if step == START else step)
-            size[_labels(queue)] += count
-            unoffered[_labels(queue)] += 0 if offered else count
-        for queue, rank in await db.fetch(gauges.FIRST_RANKS, queues=queues):
-            if not queue.endswith(BLOCKED):
-                age[_labels(queue)] = max(age[_labels(queue)], self._age(rank % STRIDE))
+            offered = await self._catalog.is_offered(self._db, deployment, None if step == START else step)
+            labels = deployment, _START if step == START else step
+            sizes[labels] += count
+            unoffered[labels] += 0 if offered else count
+            ages[labels] = max(ages[labels], age)
         return [
-            gauge("headrace_backlog", "Executions that wait for a worker.", size, _BY_STEP),
-            gauge("headrace_backlog_age_seconds", "How long the oldest has waited.", age, _BY_STEP),
+            gauge("headrace_backlog", "Executions that wait for a worker.", sizes, _BY_STEP),
+            gauge("headrace_backlog_age_seconds", "How long the oldest has waited.", ages, _BY_STEP),
             gauge("headrace_backlog_unoffered", "Those whose step no worker offers.", unoffered, _BY_STEP),
             gauge("headrace_blocked", "Starts that wait at their workflow's limit.", blocked, _BY_DEPLOYMENT),
+        ]
+
+    async def _pools(self, queues: list[str]) -> list[Metric]:
+        sizes, ages = _zeros([]), _zeros([])
+        for queue, count, age in await self._measure(queues):
+            pool = parts_of(queue)[1]
+            sizes[pool,], ages[pool,] = count, age
+        return [
+            gauge("headrace_pool_backlog", "Executions with a task that waits in a pool.", sizes, ["pool"]),
+            gauge("headrace_pool_backlog_age_seconds", "How long the oldest has waited.", ages, ["pool"]),
         ]
 
     async def _held(self) -> list[Metric]:
@@ -102,8 +124,3 @@ class Gauges:
 
     def _age(self, since: float) -> float:
         return max(self._db.now() - since, 0) / 1e6
-
-
-def _labels(queue: str) -> Labels:
-    deployment, step = parts_of(queue)
-    return deployment, _START if step == START else step
