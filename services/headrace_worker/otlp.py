@@ -14,7 +14,8 @@ class _ByExecution(RandomIdGenerator):
     """With no trace to join, steps share their execution's id. It ends in random bits, as samplers need."""
 
     def generate_trace_id(self) -> int:
-        return int(id, 16) if (id := STARTING.get()) else super().generate_trace_id()
+        execution_id = STARTING.get()
+        return int(execution_id, 16) if execution_id else super().generate_trace_id()
 
 
 def install() -> None:
