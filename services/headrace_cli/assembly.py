@@ -37,6 +37,7 @@ async def serve(host: Host, services: Sequence[Service], announce: Callable[[], 
         await host.until_ready()
         announce()
 
+    logs.configure(host.settings.log_format, host.settings.log_level)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop, number)
     # What was imported lives for good, and a batch's objects die young without a collector's help.
