@@ -25,11 +25,11 @@ def parse_duration(value: Duration, what: str) -> timedelta:
         seconds *= -1 if text.startswith("-") else 1
     else:
         raise InvalidArgument(
-            f"{what} is {value!r}, which is not a duration; give a timedelta, or a number with "
+            f"{what} is {value!r:.200}, which is not a duration; give a timedelta, or a number with "
             'a unit (ms, s, m, h, d or w) such as "30s"'
         )
     if not 0 <= seconds <= _LONGEST.total_seconds():
-        raise InvalidArgument(f"{what} is {value!r}; {_RANGE}")
+        raise InvalidArgument(f"{what} is {value!r:.200}; {_RANGE}")
     return timedelta(seconds=seconds)
 
 
@@ -46,7 +46,7 @@ def parse_timeout(value: Duration | None, what: str) -> timedelta | None:
     """A duration that is longer than zero, or None."""
     timeout = None if value is None else parse_duration(value, what)
     if timeout is not None and not timeout:
-        raise InvalidArgument(f"{what} is {value!r}, which leaves no time; give more, or leave it out")
+        raise InvalidArgument(f"{what} is {value!r:.200}, which leaves no time; give more, or leave it out")
     return timeout
 
 

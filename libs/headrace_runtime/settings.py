@@ -1,9 +1,12 @@
 """Settings of the services. Each has a HEADRACE_* variable, and a flag wins over it."""
 
+import os
 import re
 from datetime import timedelta
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -13,8 +16,20 @@ from headrace.durations import parse_duration
 from headrace.errors import SetupError
 
 _MIB = 1 << 20
+_PREFIX = "HEADRACE_"
+# Those that the SDK and the command line read for themselves.
+_OTHERS = (
+    "ACTOR", "ADDRESS", "APP", "DATA", "INTAKE_ADDRESS", "JSON", "SCHEDULER_ADDRESS", "TLS", "TLS_CA", "TOKEN",
+)  # fmt: skip
+# Kubernetes sets these, as NAME=VALUE, for each Service whose name starts with "headrace".
+_INJECTED = re.compile(
+    r"\w+_PORT=(tcp|udp|sctp)://|\w+_SERVICE_(HOST|PORT\w*)=|\w+_PORT_\d+_(TCP|UDP|SCTP)\w*="
+)
 Period = Annotated[timedelta, BeforeValidator(lambda value: parse_duration(value, "it"))]
-Port = Annotated[int, Field(ge=0, le=65535)]
+Port = Annotated[
+    Annotated[int, Field(ge=0, le=65535)] | None,
+    BeforeValidator(lambda value: None if _INJECTED.match(f"{_PREFIX}PORT={value}") else value),
+]
 Size = Annotated[ByteSize, Field(gt=0, le=500 * _MIB)]
 
 
@@ -22,6 +37,10 @@ def _check_password(url: SecretStr) -> SecretStr:
     # libpq ends a password at its first @ or /, and takes the rest for a host or a name, which errors show.
     if re.match(r"[\w+]+://[^@/]*[@/][^?]*@", url.get_secret_value()):
         raise ValueError("in its user, password and database name, write @ as %40 and / as %2F")
+    try:
+        unquote(url.get_secret_value(), errors="strict").encode()
+    except UnicodeError:
+        raise ValueError("it is not UTF-8; write a % of its own as %25") from None
     return url
 
 
@@ -31,12 +50,48 @@ def _check_public_url(url: str) -> str:
     return url.rstrip("/")
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HEADRACE_", env_ignore_empty=True)
+def _check_host(host: str) -> str:
+    if not re.fullmatch(
+        r"([\w-]{1,63}(\.[\w-]{1,63})*\.?)?|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*\]?", host, re.ASCII
+    ):
+        raise ValueError("give an address or a name, with no scheme and no port, such as 127.0.0.1")
+    return host
 
-    host: str = "127.0.0.1"
-    grpc_port: Port | None = None
-    http_port: Port | None = None
+
+def _check_hosts(hosts: str) -> str:
+    for host in hosts.split(","):
+        _check_host(host.strip())
+    return hosts
+
+
+def _check_build(label: str) -> str:
+    if len(label) > 200 or not label.isprintable():
+        raise ValueError("give at most 200 printable characters")
+    return label
+
+
+def _check_spelling(known: list[str]) -> None:
+    """A misspelt setting would leave its default in force. Names unlike any are left to the app's own use."""
+    for variable, value in os.environ.items():
+        name = variable.removeprefix(_PREFIX)
+        if name == variable or name.upper() in known or not value or _INJECTED.match(f"{variable}={value}"):
+            continue
+        words = set(name.split("_"))
+        meant = get_close_matches(name, known, 2, 0.8) or [
+            one for one in known if words < set(one.split("_"))
+        ]
+        if meant:
+            raise SetupError(
+                f"{variable} is not a setting; rename it to {' or '.join(_PREFIX + one for one in meant)}, or unset it"
+            )
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
+
+    host: Annotated[str, AfterValidator(_check_host)] = "127.0.0.1"
+    grpc_port: Port = None
+    http_port: Port = None
     database_url: Annotated[SecretStr, AfterValidator(_check_password)] | None = None
     prepared_statements: bool = True
     nats_url: SecretStr = SecretStr("nats://127.0.0.1:4222")
@@ -44,7 +99,7 @@ class Settings(BaseSettings):
     nats_cert: Path | None = None
     nats_key: Path | None = None
     tokens: SecretStr = SecretStr("")
-    allowed_hosts: str = ""
+    allowed_hosts: Annotated[str, AfterValidator(_check_hosts)] = ""
     tls_cert: Path | None = None
     tls_key: Path | None = None
     connection_age: Annotated[Period, Field(ge=timedelta(milliseconds=100), le=timedelta(days=7))] = (
@@ -63,19 +118,20 @@ class Settings(BaseSettings):
     retention_interval: Annotated[Period, Field(gt=timedelta(0))] = timedelta(minutes=1)
     test_run_ttl: Annotated[Period, Field(gt=timedelta(0))] = timedelta(seconds=60)
     public_url: Annotated[str, AfterValidator(_check_public_url)] = "http://127.0.0.1:7480"
-    concurrency: Annotated[int, Field(ge=1, le=1_000_000)] = 256
-    build: str = ""
+    concurrency: Annotated[int, Field(ge=1, le=100_000)] = 256
+    build: Annotated[str, AfterValidator(_check_build)] = ""
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["info", "warning", "error"] = "info"
 
     @classmethod
     def load(cls, **flags: Any) -> "Settings":
         """Flags that are None were not given."""
+        _check_spelling([*map(str.upper, cls.model_fields), *_OTHERS])
         given = {name: value for name, value in flags.items() if value is not None}
         try:
             return cls(**given)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             name = str(error["loc"][0])
-            label = f"--{name.replace('_', '-')}" if name in given else f"HEADRACE_{name.upper()}"
+            label = f"--{name.replace('_', '-')}" if name in given else _PREFIX + name.upper()
             raise SetupError(f"{label} is wrong: {error['msg'].removeprefix('Value error, ')}") from None

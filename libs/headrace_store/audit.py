@@ -140,6 +140,7 @@ GATES = Query(
 )
 NEXT_GATE = Query(select(least(gates.c.name, gates.c.name > bindparam("after"))))
 MAY_HOLD_TICKETS: Sequence[str] = sorted(set(ExecutionStatus) - TERMINAL - {ExecutionStatus.HELD})
+DEPLOYMENTS = Query(select(tables.deployments.c.name))
 STATES = Query(
     select(_e.id, _e.state)
     .where(_e.deployment == bindparam("deployment"), _e.status == bindparam("status"))

@@ -31,7 +31,12 @@ class ServiceName(StrEnum):
     conductor = "conductor"
 
 
-App = Annotated[str, typer.Argument(metavar="APP", help="A .py file or a module that defines workflows.")]
+App = Annotated[
+    str,
+    typer.Argument(
+        metavar="APP", envvar="HEADRACE_APP", help="A .py file or a module that defines workflows."
+    ),
+]
 Host = Annotated[
     str | None, typer.Option(help="Where to listen; beyond loopback it needs tokens. [default: 127.0.0.1]")
 ]

@@ -100,7 +100,7 @@ def time(text: str, flag: str, otherwise: str = "") -> datetime:
             return given
         cause = "has no time zone"
     raise InvalidArgument(
-        f"{flag} is {text!r}, which {cause}; give a time with its zone, such as 2027-01-31T09:00Z{otherwise}"
+        f"{flag} is {text!r:.200}, which {cause}; give a time with its zone, such as 2027-01-31T09:00Z{otherwise}"
     )
 
 

@@ -1,9 +1,15 @@
 """What a worker says, as orders for the scheduler. Nothing in it is trusted."""
 
+from collections.abc import Sized
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
 from headrace import values
 from headrace.context import LOG_LINE_LENGTH, PAUSE_EXPIRY
 from headrace.durations import microseconds
-from headrace.errors import InvalidArgument
+from headrace.errors import InvalidArgument, LimitExceeded
 from headrace.keys import key_of
 from headrace.names import check_name, is_id
 from headrace.v1 import errors_pb2
@@ -16,11 +22,51 @@ from headrace_lifecycle.logs import Log
 from headrace_lifecycle.pauses import Suspend
 from headrace_lifecycle.reports import CancelByStep, Complete, Exit, Fail, Rerun
 from headrace_lifecycle.state import Failure
+from headrace_runtime import rpc
 from headrace_scheduler.definitions import delegation_of, length_of
 from headrace_scheduler.orders import Order
 from headrace_scheduler.streams import WorkerStream, execution_of
 
 _LEVELS = ("DEBUG", "WARNING", "ERROR")
+# A token is sent back, and on to other replicas.
+_LONGEST_TOKEN = 100
+# A message is taken in whole before any other work goes on.
+_MOST_ENTRIES = 100_000
+_LARGEST_HELLO = 8 << 20
+
+
+async def read(context: rpc.Context, first: bool = False) -> Any:
+    """A worker's next message, or EOF. Raises if its stream must end."""
+    try:
+        message = await context.read()
+    except DecodeError:
+        raise InvalidArgument("the worker's message is not a WorkRequest; check its stubs") from None
+    if first and (message is grpc.aio.EOF or not message.HasField("hello")):
+        raise InvalidArgument("a worker's first message must have a hello")
+    if message is grpc.aio.EOF:
+        return message
+    if first:
+        if (size := message.hello.ByteSize()) > _LARGEST_HELLO:
+            raise LimitExceeded.of(
+                "the hello", size, _LARGEST_HELLO, "spread the workflows over more workers"
+            )
+        _check_length(message.hello.held, "held tokens")
+        for token in message.hello.held:
+            _execution_of(token)
+    elif message.HasField("hello"):
+        raise InvalidArgument(
+            "only a worker's first message may have a hello; connect again to change offers"
+        )
+    for what in ("heartbeats", "reports", "logs"):
+        _check_length(getattr(message, what), what)
+    return message
+
+
+def _check_length(entries: Sized, what: str) -> None:
+    if len(entries) > _MOST_ENTRIES:
+        raise LimitExceeded(
+            f"the worker's message has {len(entries):,} {what}, and the limit is {_MOST_ENTRIES:,}; send fewer"
+        )
 
 
 def order_of_heartbeat(stream: WorkerStream, token: str) -> Order:
@@ -98,6 +144,6 @@ def _failure(error: errors_pb2.Failure) -> Failure:
 
 def _execution_of(token: str) -> str:
     execution_id = execution_of(token)
-    if not is_id(execution_id):
+    if not is_id(execution_id) or len(token) > _LONGEST_TOKEN or not token.isprintable():
         raise InvalidArgument(f"{token!r:.200} is not the token of a task")
     return execution_id

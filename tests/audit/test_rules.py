@@ -69,6 +69,7 @@ DAMAGE = [
     ("gates", "counts 0 as taken, and 1 are", None, "DELETE FROM gates WHERE name LIKE 'paced/%'"),
     ("gates", "counts 1 as taken, and 0 are", None, "DELETE FROM stirs"),
     ("gates", "counts 1 as taken, and 0 are", None, "INSERT INTO gates VALUES ('idle//concurrency/', 1, 1)"),
+    ("gates", "@/mail/rate/ counts 1", None, "INSERT INTO gates VALUES ('@/mail/rate/', 1, 1)"),
     ("gates", "nothing will move it", None, "UPDATE gates SET size = 2 WHERE name LIKE 'narrow/%'"),
     ("signals", "cannot be read", "paid", f"UPDATE signals SET data = 'junk' WHERE {ITS}"),
     ("signals", "what to undo next", "cut short/cleanup", f"DELETE FROM signals WHERE {ITS}"),

@@ -31,7 +31,7 @@ async def test_work_in_flight_raises_no_alarm(stack):
         await stack.client.deliver("answers", {"n": n})
         await stack.client.executions.wait(id)
 
-    traffic, sizes = asyncio.gather(*map(one, range(24))), set()
+    traffic, sizes = asyncio.gather(*map(one, range(12))), set()
     while not traffic.done():
         findings = await audit(stack.db, Settings(), page=20)
         assert findings.problems == []

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
@@ -13,20 +14,28 @@ from headrace import wire
 from headrace.client.rpcs import Response, Rpc
 from headrace.credentials import Credentials
 from headrace.durations import Duration, parse_duration
-from headrace.errors import DeadlineExceeded, HeadraceError, InvalidState, Unavailable
+from headrace.errors import DeadlineExceeded, HeadraceError, InvalidArgument, InvalidState, Unavailable
+
+_ADDRESS = re.compile(
+    r"([\w.-]+|\[[\w:.%]+\])(:(?P<port>[0-9]{1,5}))?|(dns|ipv4|ipv6|unix|unix-abstract):\S+"
+)
 
 
 def address_of(
     host: str, specific: str | None, general: str | None, default: str = wire.DEFAULT_ADDRESS
 ) -> str:
     """Arguments win over the environment, and one service's address over the general one."""
-    return (
-        specific
-        or general
-        or os.environ.get(f"HEADRACE_{host.upper()}_ADDRESS")
-        or os.environ.get("HEADRACE_ADDRESS")
-        or default
-    )
+    names = f"HEADRACE_{host.upper()}_ADDRESS", "HEADRACE_ADDRESS"
+    for what, address in (
+        ("the address", specific or general),
+        *((name, os.environ.get(name)) for name in names),
+    ):
+        if address:
+            # gRPC would take it for a name, and wait for it to resolve.
+            if not (found := _ADDRESS.fullmatch(address)) or int(found["port"] or 0) > 65535:
+                raise InvalidArgument(f"{what} is wrong: give HOST:PORT with no scheme, such as {default}")
+            return address
+    return default
 
 
 class Transport(ABC):

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from headrace.errors import NotFound
+from headrace_lifecycle.signals import ParentRetried, Signal
 from headrace_lifecycle.state import State, Ticket
+from headrace_lifecycle.tickets import full_name
 from headrace_scheduler.audit.findings import Problem
-from headrace_scheduler.records import Reader, Record
+from headrace_scheduler.records import Reader, Record, decode_signal
 from headrace_scheduler.standing_rows import Standing, standing_of
 from headrace_store import audit, gates, inputs
 from headrace_store.database import Connection, Row
@@ -28,7 +31,8 @@ class Dossier(Struct):
     standing: Standing
     tickets: dict[str, Ticket]
     """By their ids in a line."""
-    signals: list[bytes] = []
+    signals: list[Signal | None] = []
+    """None for one that cannot be read."""
     tasks: Numbers = Numbers()
     history: Numbers = Numbers()
     undoables: Numbers = Numbers()
@@ -47,8 +51,19 @@ class Dossier(Struct):
     @property
     def attachments(self) -> set[int]:
         """Those that its open tasks need."""
-        tasks = self.state.tasks.values()
-        return {n for task in tasks for n in (task.rerun_state, task.resumed, task.early_resume) if n}
+        numbers: list[int | None] = []
+        for task in self.state.tasks.values():
+            numbers += (task.rerun_state, task.resumed, task.early_resume)
+            numbers += (task.delegation.input, task.delegation.body) if task.delegation else ()
+        return set(filter(None, numbers))
+
+
+def signal_of(data: bytes) -> Signal | None:
+    try:
+        signal: Signal = decode_signal(data)
+    except ValueError:
+        return None
+    return signal
 
 
 async def dossiers_of(
@@ -60,12 +75,12 @@ async def dossiers_of(
         id, deployment = row[:2]
         try:
             record = await reader.record(db, row)
-        except ValueError as error:
+        except (ValueError, NotFound) as error:
             message = f"its state, or its version of the workflow {deployment}, cannot be read ({error})"
             problems.append(Problem("state", id, message))
             continue
         tickets = {
-            gates.ticket_id(f"{deployment}/{ticket.gate}", ticket.rank, id, ticket.serial): ticket
+            gates.ticket_id(full_name(deployment, ticket.gate), ticket.rank, id, ticket.serial): ticket
             for held in record.state.tickets.values()
             for ticket in held
         }
@@ -115,7 +130,7 @@ class Page:
     async def _read_own(self, db: Connection) -> None:
         dossiers, ids = self.dossiers, list(self.dossiers)
         for id, data in await db.fetch(audit.SIGNALS, ids=ids):
-            dossiers[id].signals.append(data)
+            dossiers[id].signals.append(signal_of(data))
         for id, *numbers in await db.fetch(audit.TASK_NUMBERS, ids=ids):
             dossiers[id].tasks = Numbers(*numbers)
         for id, *numbers in await db.fetch(audit.UNDO_NUMBERS, ids=ids):
@@ -128,6 +143,11 @@ class Page:
     async def _read_kin(self, db: Connection, reader: Reader, live: list[Dossier]) -> None:
         self.parents = await named(db, reader, filter(None, (one.columns["parent_id"] for one in live)))
         children = [task.child.id for one in live for task in one.state.tasks.values() if task.child]
-        self.live_children = {id for (id,) in await db.fetch(audit.LIVE, ids=children)}
+        # One that has ended may be about to be retried with its parent.
+        self.live_children = {id for (id,) in await db.fetch(audit.LIVE, ids=children)} | {
+            id
+            for id, data in await db.fetch(audit.SIGNALS, ids=children)
+            if isinstance(signal_of(data), ParentRetried)
+        }
         elders = {one.columns[name] for one in self.dossiers.values() for name in ("root_id", "cleans_up")}
         self.elders = {id for (id,) in await db.fetch(audit.EXISTING, ids=list(elders - {None}))}

@@ -56,7 +56,7 @@ class _Passes:
                         problems.append(_orphan(id, table))
             self.findings.add([*problems, *rules.problems_of(page)])
             self.findings.executions += len(rows)
-            self.limited.update(one.record.deployment for one in readable.values() if one.tickets)
+            self.limited.update(id.partition("/")[0] for one in readable.values() for id in one.tickets)
             after = last
 
     async def pointers(

@@ -1,14 +1,12 @@
 """What must hold of each execution. A rule yields a sentence for each thing that is wrong."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 from headrace_lifecycle import signals, standing
 from headrace_lifecycle.tickets import OWN, has_passed
 from headrace_lifecycle.tree import ForEach, Repeat, loops_around
 from headrace_scheduler.audit.dossiers import Dossier, Numbers, Page
 from headrace_scheduler.audit.findings import Problem
-from headrace_scheduler.records import decode_signal
 
 Said = Iterator[str]
 
@@ -71,7 +69,7 @@ def _listeners(one: Dossier, page: Page) -> Said:
 
 
 def _tickets(one: Dossier, page: Page) -> Said:
-    admitted = {signal.serial for signal in _pending(one) if isinstance(signal, signals.Admitted)}
+    admitted = {signal.serial for signal in one.signals if isinstance(signal, signals.Admitted)}
     for id, ticket in one.tickets.items():
         gate, has_slot = id.partition(" ")[0], ticket.admitted or ticket.serial in admitted
         if has_slot and id in page.line:
@@ -84,8 +82,8 @@ def _tickets(one: Dossier, page: Page) -> Said:
 
 
 def _signals(one: Dossier, _: Page) -> Said:
-    state, pending = one.state, list(_pending(one))
-    if len(pending) < len(one.signals):
+    state, pending = one.state, one.signals
+    if None in pending:
         yield "a signal for it cannot be read"
     undoing = state.reason is None and any(halt.due_at is None for halt in state.halts)
     if undoing and not any(isinstance(signal, signals.NextUndo) for signal in pending):
@@ -134,7 +132,7 @@ def _inputs(one: Dossier, page: Page) -> Said:
 
 
 def _family(one: Dossier, page: Page) -> Said:
-    state, pending = one.state, list(_pending(one))
+    state, pending = one.state, one.signals
     # Retention takes a family in parts. Only these two are sure to outlast it.
     for name, role in (("root_id", "stems from"), ("cleans_up", "cleans up after")):
         if (elder := one.columns[name]) and elder not in page.elders:
@@ -151,12 +149,6 @@ def _family(one: Dossier, page: Page) -> Said:
             waiting = parent.state.tasks.get(state.parent_task)
             if not (waiting and waiting.child and waiting.child.id == one.id):
                 yield f"its parent {id} no longer waits for it, and it was not told"
-
-
-def _pending(one: Dossier) -> Iterator[signals.Signal]:
-    for data in one.signals:
-        with suppress(ValueError):
-            yield decode_signal(data)
 
 
 def _spelt(numbers: Numbers) -> str:

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import product
 
+from headrace_lifecycle.tickets import full_name
 from headrace_scheduler.audit.findings import Findings, Problem
 from headrace_scheduler.records import decode_state
 from headrace_store import audit
 from headrace_store.database import Connection, Database
+from headrace_store.gates import SHARED
 
 MOST_IN_ONE_SNAPSHOT = 200_000
 _PAGE = 1000
@@ -17,7 +20,7 @@ class _TooMany(Exception):
 
 
 async def count_slots(db: Database, deployments: set[str], findings: Findings) -> None:
-    """For these deployments, and any other that has a gate."""
+    """For these deployments, and any other that has a gate. SHARED counts as one."""
     after = ""
     while gate := (await db.fetch(audit.NEXT_GATE, after=after))[0][0]:
         deployments.add(name := gate.partition("/")[0])
@@ -27,8 +30,9 @@ async def count_slots(db: Database, deployments: set[str], findings: Findings) -
             async with db.snapshot() as reader:
                 findings.add(await _problems_of(reader, name))
         except _TooMany:
+            whose = "that deployments share" if name == SHARED else f"of {name}"
             findings.unchecked.append(
-                f"the slots of the limits of {name}: it has over {MOST_IN_ONE_SNAPSHOT:,} live executions or tickets"
+                f"the slots of the limits {whose}, for over {MOST_IN_ONE_SNAPSHOT:,} live executions or tickets"
             )
 
 
@@ -50,9 +54,10 @@ async def _problems_of(db: Connection, deployment: str) -> list[Problem]:
     return problems
 
 
-async def _tickets_of(db: Connection, deployment: str) -> Counter[str]:
+async def _tickets_of(db: Connection, owner: str) -> Counter[str]:
     tickets, seen = Counter[str](), 0
-    for status in audit.MAY_HOLD_TICKETS:
+    deployments = [name for (name,) in await db.fetch(audit.DEPLOYMENTS)] if owner == SHARED else [owner]
+    for deployment, status in product(deployments, audit.MAY_HOLD_TICKETS):
         after = ""
         while rows := await db.fetch(
             audit.STATES, deployment=deployment, status=status, after=after, limit=_PAGE
@@ -64,5 +69,6 @@ async def _tickets_of(db: Connection, deployment: str) -> Counter[str]:
                 # One that cannot be read is reported with its page.
                 with suppress(ValueError):
                     for held in decode_state(stored).tickets.values() if stored else ():
-                        tickets.update(f"{deployment}/{ticket.gate}" for ticket in held)
+                        names = (full_name(deployment, ticket.gate) for ticket in held)
+                        tickets.update(name for name in names if name.startswith(f"{owner}/"))
     return tickets
