@@ -75,6 +75,8 @@ class StoredSource:
     deployments: list[str]
     refusals: dict[str, Refusals]
     created_at: datetime
+    url: str
+    """Where senders post its webhooks."""
 
 
 @dataclass(slots=True)
@@ -228,6 +230,8 @@ class Execution:
     """The execution whose undo and on_failure steps it runs."""
     cleanup_id: str | None
     """The latest execution that cleans up after this one."""
+    actions: list[Action] = field(repr=False)
+    """Those that it allows as it stands."""
     arrangement: list[Node] = field(repr=False)
     steps: dict[str, Step] = field(repr=False)
     history: list[StatusChange] = field(repr=False)

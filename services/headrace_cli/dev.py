@@ -14,10 +14,12 @@ from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
 from headrace_store.sqlite import Sqlite
 from headrace_worker.app import App
+from headrace_worker.exporting import export_spans
 from headrace_worker.service import Worker
 
 
 async def dev(settings: Settings, app: App, data: Path) -> None:
+    export_spans()
     host = Host(settings, 7440, 7480)
     db = Sqlite(data)
     try:

@@ -140,6 +140,7 @@ def _show(source: StoredSource, address: str | None, as_json: bool) -> None:
                 ("Retention", _retention(source)),
                 ("Correlate", source.correlate),
                 ("Deployments", terminal.shortened(", ".join(source.deployments), 2000) or "none"),
+                ("URL", source.url),
                 ("Created", terminal.when(source.created_at)),
                 *(
                     ("Refused", f"{refused.count:,} {cause}, the last at {terminal.when(refused.last_at)}")

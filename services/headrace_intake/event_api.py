@@ -15,10 +15,8 @@ from headrace_store.routes import Routes, notice_of
 
 
 class EventApi(events_pb2_grpc.EventServiceServicer):
-    def __init__(
-        self, db: Database, notices: bus.Bus, routes: Routes, settings: Settings | None = None
-    ) -> None:
-        self._usual_retention = microseconds((settings or Settings()).event_retention)
+    def __init__(self, db: Database, notices: bus.Bus, routes: Routes, settings: Settings) -> None:
+        self._usual_retention = microseconds(settings.event_retention)
         self._db, self._bus, self._routes = db, notices, routes
 
     @rpc.refusing

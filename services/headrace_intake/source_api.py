@@ -26,10 +26,8 @@ _Counts = defaultdict[str, list[pb.RefusalCount]]
 
 
 class SourceApi(sources_pb2_grpc.SourceServiceServicer):
-    def __init__(
-        self, db: Database, routes: Routes, refusals: Refusals, settings: Settings | None = None
-    ) -> None:
-        self._public_url = (settings or Settings()).public_url
+    def __init__(self, db: Database, routes: Routes, refusals: Refusals, settings: Settings) -> None:
+        self._public_url = settings.public_url
         self._db, self._routes, self._refusals = db, routes, refusals
 
     @rpc.refusing

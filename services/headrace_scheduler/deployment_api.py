@@ -2,22 +2,29 @@
 
 import asyncio
 import time
+from datetime import timedelta
 
 import msgspec
 
 from headrace import wire
+from headrace.durations import microseconds, spell
+from headrace.errors import InvalidArgument
 from headrace.v1 import deployments_pb2 as pb
 from headrace.v1 import deployments_pb2_grpc, workflows_pb2
+from headrace.v1.executions_pb2 import Arrangement
 from headrace.v1.notices_pb2 import Notice
 from headrace.v1.workers_pb2 import Schedule
 from headrace_runtime import bus, paging, rpc
+from headrace_scheduler import tree_views
 from headrace_scheduler.acts import actor_of
 from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog, no_such_deployment
+from headrace_scheduler.overview import overview_of
 from headrace_store import catalog as stored
 from headrace_store import transitions
 from headrace_store.database import Database
 from headrace_store.events import timestamp
+from headrace_store.overview import LIVE_WORKERS
 from headrace_store.queues import switched_queues
 
 
@@ -29,7 +36,58 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
     async def GetDeployment(
         self, request: pb.GetDeploymentRequest, context: rpc.Context
     ) -> pb.GetDeploymentResponse:
-        return pb.GetDeploymentResponse(deployment=await self._get(request.name))
+        deployment = await self._get(request.name)
+        tree = await self._catalog.tree(self._db, deployment.name, deployment.version)
+        deployment.arrangement.CopyFrom(Arrangement(id=tree.version, nodes=tree_views.arranged(tree)))
+        return pb.GetDeploymentResponse(deployment=deployment)
+
+    @rpc.refusing
+    async def GetOverview(
+        self, request: pb.GetOverviewRequest, context: rpc.Context
+    ) -> pb.GetOverviewResponse:
+        period = (
+            wire.timedelta_of(request.period, "the period")
+            if request.HasField("period")
+            else timedelta(hours=1)
+        )
+        if not timedelta(0) < period <= timedelta(days=30):
+            raise InvalidArgument(
+                f"the period is {spell(microseconds(period))}; give more than none, and at most 30d"
+            )
+        rows = [await self._row(request.deployment)] if request.deployment else await self._all()
+        async with self._db.snapshot() as db:
+            return await overview_of(db, self._catalog, rows, microseconds(period), self._db.now())
+
+    @rpc.refusing
+    async def ListWorkers(
+        self, request: pb.ListWorkersRequest, context: rpc.Context
+    ) -> pb.ListWorkersResponse:
+        size, after = paging.page_size(request.page_size), paging.last_of(request.page_token, str.isprintable)
+        if request.deployment:
+            await self._row(request.deployment)
+        # For its own workers, this replica knows better than the last renewal.
+        here = {stream.worker: len(stream.held) for stream in self._agenda.dispatch.streams}
+        rows = await self._db.fetch(LIVE_WORKERS, now=self._db.now(), after=after or "")
+        everyone = (
+            pb.Worker(
+                name=name,
+                build=build,
+                slots=slots,
+                busy=here.get(name, busy),
+                connected_at=timestamp(connected_at),
+                versions=msgspec.json.decode(offers),
+                pools=msgspec.json.decode(pools),
+            )
+            for name, build, slots, busy, connected_at, offers, pools in rows
+        )
+        pool = self._catalog.pools.get(request.deployment)
+        found = [
+            worker
+            for worker in everyone
+            if request.deployment in ("", *worker.versions) or pool in worker.pools
+        ]
+        token = paging.token_of(found[size - 1].name) if len(found) > size else None
+        return pb.ListWorkersResponse(workers=found[:size], next_page_token=token)
 
     @rpc.refusing
     async def SwitchDeployment(
@@ -58,9 +116,12 @@ class DeploymentApi(deployments_pb2_grpc.DeploymentServiceServicer):
         return True
 
     async def _get(self, name: str) -> pb.Deployment:
+        return await self._view(await self._row(name))
+
+    async def _row(self, name: str) -> stored.Deployment:
         for row in await self._all():
-            if row[0] == name:
-                return await self._view(row)
+            if row.name == name:
+                return row
         raise no_such_deployment(name)
 
     @rpc.refusing

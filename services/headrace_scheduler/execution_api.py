@@ -9,6 +9,7 @@ from headrace.errors import InvalidState, NotFound
 from headrace.names import check_name, is_id, request_key
 from headrace.v1 import executions_pb2 as pb
 from headrace.v1 import executions_pb2_grpc
+from headrace_lifecycle.actions import ALLOWED_FROM
 from headrace_runtime import paging, rpc
 from headrace_scheduler import filters, task_views
 from headrace_scheduler.acts import act_of
@@ -160,9 +161,10 @@ class ExecutionApi(executions_pb2_grpc.ExecutionServiceServicer):
     async def CountExecutions(
         self, request: pb.CountExecutionsRequest, context: rpc.Context
     ) -> pb.CountExecutionsResponse:
-        filter = filters.filter_of(request.filter)
+        among = ALLOWED_FROM[wire.ACTIONS.words([request.action])[0]] if request.action else None
+        filter = filters.filter_of(request.filter, among)
         async with self._db.snapshot() as db:
-            return pb.CountExecutionsResponse(count=await listing.count(db, filter))
+            return pb.CountExecutionsResponse(count=await listing.count(db, filter, request.limit or None))
 
     def _wait(self, request: pb.WaitExecutionRequest, reply: rpc.Reply) -> None:
         id = _checked(request.id)

@@ -15,6 +15,7 @@ from headrace.client.operations import Operations, SyncOperations
 from headrace.client.sources import Sources, SyncSources
 from headrace.client.sync_transport import SyncTransport
 from headrace.client.transport import address_of
+from headrace.client.workers import SyncWorkers, Workers
 from headrace.credentials import Credentials, Tls
 from headrace.durations import Duration
 
@@ -52,6 +53,7 @@ class Client(Deliveries):
         self.operations = Operations(self._transport, actor)
         self.events = Events(self._transport)
         self.sources = Sources(self._transport)
+        self.workers = Workers(self._transport)
 
     async def close(self) -> None:
         await self._transport.close()
@@ -91,6 +93,7 @@ class SyncClient(blocking.Blocking):
         self.operations = SyncOperations(Operations(self._transport, actor))
         self.events = SyncEvents(Events(self._transport))
         self.sources = SyncSources(Sources(self._transport))
+        self.workers = SyncWorkers(Workers(self._transport))
 
     deliver = blocking.method(Deliveries.deliver)
     run = blocking.method(Deliveries.run)

@@ -8,7 +8,10 @@ from headrace import wire
 from headrace.client import blocking, rpcs
 from headrace.client.filters import Narrowing
 from headrace.client.operations import Operations
+from headrace.client.overview import overviews_of
 from headrace.client.transport import Transport
+from headrace.durations import Duration, parse_duration
+from headrace.overview import Overview
 from headrace.records import Deployment, Operation
 from headrace.statuses import Action
 from headrace.v1 import deployments_pb2 as pb
@@ -25,6 +28,14 @@ class Deployments:
         """One deployment."""
         request = pb.GetDeploymentRequest(name=encodable(name))
         return _read((await self._transport.call(rpcs.GET_DEPLOYMENT, request)).deployment)
+
+    async def overview(self, name: str | None = None, *, period: Duration | None = None) -> list[Overview]:
+        """How each deployment is doing, or the one named. Endings go back about `period`, an hour by default."""
+        request = pb.GetOverviewRequest(
+            deployment=name and encodable(name),
+            period=None if period is None else parse_duration(period, "period"),
+        )
+        return overviews_of(await self._transport.call(rpcs.GET_OVERVIEW, request))
 
     async def list(self) -> AsyncIterator[Deployment]:
         """Every deployment, by name."""
@@ -72,6 +83,7 @@ class Deployments:
 
 class SyncDeployments(blocking.Blocking):
     get = blocking.method(Deployments.get)
+    overview = blocking.method(Deployments.overview)
     list = blocking.iterator(Deployments.list)
     switch_off = blocking.method(Deployments.switch_off)
     switch_on = blocking.method(Deployments.switch_on)

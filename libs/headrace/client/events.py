@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Unpack
 
 from headrace import wire
@@ -19,11 +20,15 @@ class Events:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    async def get(self, id: str) -> Event:
-        """One stored event, with its body as it was sent."""
-        return wire.event_of(
-            (await self._transport.call(rpcs.GET_EVENT, GetEventRequest(id=encodable(id)))).event
-        )
+    async def get(self, id: str, *, body_limit: int | None = None) -> Event:
+        """One stored event, with its body as it was sent, or only the first `body_limit` bytes of it."""
+        request = GetEventRequest(id=encodable(id), body_limit=body_limit)
+        return wire.event_of((await self._transport.call(rpcs.GET_EVENT, request)).event)
+
+    async def expires_at(self, id: str) -> datetime:
+        """The earliest that an event can be collected. It stays longer while an execution needs it."""
+        request = GetEventRequest(id=encodable(id), body_limit=0)
+        return (await self._transport.call(rpcs.GET_EVENT, request)).expires_at.ToDatetime(UTC)
 
     async def list(self, *, bodies: bool = True, **filter: Unpack[EventKeywords]) -> AsyncIterator[Event]:
         """The events that match, newest first. `bodies=False` is quicker, and leaves each body empty."""
@@ -62,5 +67,6 @@ def one_deployment(name: str | None) -> str | None:
 
 class SyncEvents(blocking.Blocking):
     get = blocking.method(Events.get)
+    expires_at = blocking.method(Events.expires_at)
     replay = blocking.method(Events.replay)
     list = blocking.iterator(Events.list)

@@ -91,9 +91,11 @@ class Executions:
             for line in page.lines
         ]
 
-    async def count(self, **filter: Unpack[Filter]) -> int:
-        """How many executions match."""
-        request = pb.CountExecutionsRequest(filter=filter_of(filter))
+    async def count(self, *, limit: int | None = None, **filter: Unpack[Filter]) -> int:
+        """How many executions match. It stops at a `limit`, which is quicker when many do."""
+        if limit is not None and not (type(limit) is int and 0 < limit < 1 << 32):
+            raise InvalidArgument(f"limit is {limit!r:.200}; give a whole number above 0, or leave it out")
+        request = pb.CountExecutionsRequest(filter=filter_of(filter), limit=limit)
         return (await self._transport.call(rpcs.COUNT_EXECUTIONS, request)).count
 
     async def list(self, *, details: bool = True, **filter: Unpack[Filter]) -> AsyncIterator[Execution]:

@@ -84,6 +84,7 @@ async def execution_of(
         parent_id=message.parent_id or None,
         cleans_up=message.cleans_up or None,
         cleanup_id=message.cleanup_id or None,
+        actions=wire.ACTIONS.words(message.actions),
         arrangement=_nodes(message, arrangement or message.arrangement),
         steps=steps,
         history=[

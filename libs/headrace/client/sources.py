@@ -87,6 +87,7 @@ def _read(message: pb.Source) -> StoredSource:
         deployments=message.deployments[:],
         refusals=_refusals(message.refusals),
         created_at=message.created_at.ToDatetime(UTC),
+        url=message.url,
     )
 
 
