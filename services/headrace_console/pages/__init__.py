@@ -1,0 +1,1 @@
+"""The pages. Each takes a `Visit`, asks the API, and fills a template."""
