@@ -1,6 +1,7 @@
 """Commits deliveries in batches. Whatever arrives during one commit goes into the next."""
 
 import asyncio
+import time
 from collections import deque
 
 from headrace.errors import HeadraceError, NotFound, Unavailable
@@ -8,13 +9,15 @@ from headrace.v1.intake_pb2 import DeliverResponse
 from headrace_intake.admission import Admission
 from headrace_intake.refusals import Refusals
 from headrace_intake.screening import Challenge, Delivery, Screening
-from headrace_runtime import bus, rpc
+from headrace_runtime import bus, metrics, rpc
 from headrace_store import events
 from headrace_store.database import Database
 from headrace_store.routes import Routes, notice_of
 
 _BATCH_COUNT = 500
 _BATCH_BYTES = 4 << 20
+
+_DELIVERIES = metrics.Counter("headrace_deliveries", "Deliveries that were accepted.", "source", "outcome").by
 
 _Batch = dict[str, Delivery]
 
@@ -97,8 +100,9 @@ class Committer:
         while batch:
             now = self._db.now()
             if new := self._screen(batch, now, fresh):
-                revision = self._routes.revision
+                revision, began = self._routes.revision, time.perf_counter()
                 stored = await events.insert_if_new(self._db, new, revision, now)
+                metrics.COMMITS.observe(time.perf_counter() - began, ("intake",))
                 self._answer_stored(batch, [event for event in new if event.id in stored])
                 if len(stored) < len(new):
                     left_out = [event for event in new if event.id not in stored]
@@ -165,4 +169,6 @@ class Committer:
         self._admission.release(delivery.size)
         if isinstance(result, HeadraceError):
             self._refusals.count(delivery.source, result)
+        elif isinstance(result, DeliverResponse):
+            _DELIVERIES[delivery.source, "duplicate" if result.duplicate else "stored"] += 1
         delivery.reply(result)
