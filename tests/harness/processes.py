@@ -46,7 +46,7 @@ class Process(Freezable):
         return self
 
     def ready(self):
-        until(self._is_ready, f"{self.name} to be ready")
+        until(self._is_ready, f"{self.name} to be ready", 90)
         return self
 
     def kill(self):
