@@ -24,7 +24,8 @@ from headrace_store.postgres_link import Link, Links
 from headrace_store.postgres_lookout import Lookout
 
 _DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
-_CLOCK = Query(select(cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)))
+_NOW = cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)
+_PING = Query(select(_NOW, schema.REVISION.scalar_subquery()))
 _SYNCHRONOUS_COMMIT = Query(select(func.current_setting("synchronous_commit")))
 # A dead peer is noticed in about ten seconds. The URL can override each.
 _CONNECTION_DEFAULTS = {
@@ -190,11 +191,12 @@ class Postgres(Database):
     async def ping(self) -> None:
         try:
             before = time.time_ns() // 1000
-            [(theirs,)] = await self.fetch(_CLOCK)
+            [(theirs, revision)] = await self.fetch(_PING)
             after = time.time_ns() // 1000
         except Unavailable as error:
             self.outage = str(error)
             return
+        schema.check_unmoved(revision, self.where)
         self.outage = None
         # The least correction that agrees with this reading, so that a slow answer moves nothing.
         self._clock_offset = min(max(self._clock_offset, theirs - after), theirs - before)
