@@ -20,6 +20,7 @@ def test_its_commands_run_a_delivery_and_stop_cleanly(tmp_path, database_url, na
 
         scheduler, _ = map(start, ["scheduler", "retention"])
         intake = start("intake", scheduler_address=scheduler.address)
+        start("console", scheduler_address=scheduler.address, intake_address=intake.address)
         start("worker", scheduler_address=scheduler.address)
         assert len(cluster.processes) == len(COMMANDS)
         for process in cluster.processes:
@@ -28,7 +29,7 @@ def test_its_commands_run_a_delivery_and_stop_cleanly(tmp_path, database_url, na
         with SyncClient(intake_address=intake.address, scheduler_address=scheduler.address) as client:
             assert client.run("hello", {}) == "Hello, world!"
 
-        assert [process.terminate() for process in reversed(cluster.processes)] == [0, 0, 0, 0]
+        assert [process.terminate() for process in reversed(cluster.processes)] == [0] * 5
 
 
 def test_its_worker_looks_for_the_scheduler_on_the_default_port():
