@@ -20,7 +20,7 @@ def indexes(text: str | None) -> tuple[int, ...] | None:
         raise InvalidArgument(
             f"--item is {text!r:.200}; give an index from 0, such as 3, or for nested loops 3.1"
         )
-    return tuple(map(int, text.split(".")))
+    return tuple(map(int, text.strip().split(".")))
 
 
 def spelled(item: tuple[int, ...]) -> str:

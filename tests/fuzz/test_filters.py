@@ -1,6 +1,6 @@
 from base64 import urlsafe_b64encode
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from headrace.errors import InvalidArgument, NotFound
@@ -73,6 +73,7 @@ def test_a_page_token_reads_back(last):
 
 @fuzz
 @given(made_of("3", ".", " ", "\x1f"))
+@example("3\x1f")
 def test_an_item_is_indexes_or_refused(text):
     with refusing():
         assert all(0 <= index < 1 << 32 for index in items.indexes(text))
