@@ -40,7 +40,8 @@ func attempt(ctx context.Context, step Step, in Inputs, limit uint64) (report *p
 	if report.GetResult() == nil {
 		return failure(errors.New("the step gave no result"), "")
 	}
-	if size := len(report.GetOutput()) + len(report.GetExit()) + len(report.GetRerun().GetState()); uint64(size) > limit {
+	size := len(report.GetOutput()) + len(report.GetExit()) + len(report.GetRerun().GetState())
+	if uint64(size) > limit {
 		message := fmt.Sprintf("the step gave %d bytes, and the limit is %d; store them elsewhere", size, limit)
 		tooLarge := &pb.Failure{Type: "LimitExceeded", Message: message}
 		return &pb.Report{Result: &pb.Report_TerminalError{TerminalError: tooLarge}}

@@ -1,4 +1,5 @@
-// Package protocol is the worker's side of docs/worker-protocol.md. It knows no step, so it can be copied as it is.
+// Package protocol is the worker's side of docs/worker-protocol.md.
+// It knows no step, so it can be copied as it is.
 package protocol
 
 import (

@@ -9,13 +9,13 @@ import { refused } from "./calls.js";
 import type * as pb from "./gen/headrace/v1/workers_pb.js";
 import { Inputs } from "./inputs.js";
 
-export type Result = MessageInitShape<typeof pb.ReportSchema>["result"];
+export type Report = Pick<MessageInitShape<typeof pb.ReportSchema>, "result" | "delay">;
 /** A step that throws is retried. One that blocks the event loop stops the heartbeats too. */
-export type Step = (inputs: Inputs) => Promise<Result>;
+export type Step = (inputs: Inputs) => Promise<Report>;
 export type Served = { offer: MessageInitShape<typeof pb.OfferSchema>; steps: Record<string, Step> };
 
 /** A task, from its arrival until it is acknowledged or revoked. It outlasts any one stream. */
-type Held = { stop: AbortController; heartbeats: NodeJS.Timeout; result?: Result };
+type Held = { stop: AbortController; heartbeats: NodeJS.Timeout; report?: Report };
 
 export class Worker {
   private readonly name = `typescript-${randomUUID()}`;
@@ -91,12 +91,14 @@ export class Worker {
     const heartbeats = setInterval(() => this.tell(task.token), Number(task.leaseMs) / 3);
     const held: Held = { stop: new AbortController(), heartbeats };
     this.held.set(task.token, held);
-    held.result = this.draining ? { case: "handedBack", value: true } : await this.attempt(task, held.stop.signal);
+    held.report = this.draining
+      ? { result: { case: "handedBack", value: true } }
+      : await this.attempt(task, held.stop.signal);
     clearInterval(heartbeats);
     this.tell(task.token);
   }
 
-  private async attempt(task: pb.Task, signal: AbortSignal): Promise<Result> {
+  private async attempt(task: pb.Task, signal: AbortSignal): Promise<Report> {
     if (task.repeat) this.tell(task.token);
     try {
       const step = this.served.find(({ offer }) => offer.deployment === task.deployment)?.steps[task.step];
@@ -105,24 +107,25 @@ export class Worker {
     } catch (thrown) {
       const { name, message, stack } = thrown instanceof Error ? thrown : new Error(String(thrown));
       const value = { type: name, message: message.slice(0, 4000), traceback: stack?.slice(0, 16000) };
-      return { case: "error", value };
+      return { result: { case: "error", value } };
     }
   }
 
   /** A report that ends its stream would be sent again, and end every later one. */
-  private sendable(result: Result): Result {
+  private sendable(report: Report): Report {
+    const { result } = report;
     if (!result?.case) throw new Error("the step gave no result");
     const limit = this.welcome!.outputLimit;
     const data = result.case === "rerun" ? result.value.state : result.value;
-    if (!(data instanceof Uint8Array) || data.length <= limit) return result;
+    if (!(data instanceof Uint8Array) || data.length <= limit) return report;
     const message = `the step gave ${data.length} bytes, and the limit is ${limit}; store them elsewhere`;
-    return { case: "terminalError", value: { type: "LimitExceeded", message } };
+    return { result: { case: "terminalError", value: { type: "LimitExceeded", message } } };
   }
 
   /** Sends a held task's report, or a heartbeat if it has none yet. */
   private tell(token: string): void {
     const held = this.held.get(token);
-    if (held) this.send(held.result ? { reports: [{ token, result: held.result }] } : { heartbeats: [token] });
+    if (held) this.send(held.report ? { reports: [{ token, ...held.report }] } : { heartbeats: [token] });
   }
 
   /** With no stream the message is dropped, since the next stream is told everything again. */

@@ -7,28 +7,29 @@ import { createClient } from "@connectrpc/connect";
 import { connect } from "./calls.js";
 import { WorkerService } from "./gen/headrace/v1/workers_pb.js";
 import type { Inputs } from "./inputs.js";
-import { type Result, type Served, Worker } from "./protocol.js";
+import { type Report, type Served, Worker } from "./protocol.js";
 
 type Order = { items: string[]; seconds?: number };
 
-function output(value: unknown): Result {
-  return { case: "output", value: Buffer.from(JSON.stringify(value ?? null)) };
+function output(value: unknown): Report {
+  return { result: { case: "output", value: Buffer.from(JSON.stringify(value ?? null)) } };
 }
 
 /** Stands for a call to a service that is down at first. */
-async function reserve(inputs: Inputs): Promise<Result> {
+async function reserve(inputs: Inputs): Promise<Report> {
   if (inputs.task.attempt === 1) throw new Error("the warehouse did not answer");
   return output((await inputs.body<Order>()).items);
 }
 
 /** Is entered twice. A real one would send task.resumeUrl to someone before it pauses. */
-async function approve(inputs: Inputs): Promise<Result> {
-  if (!inputs.task.resumed) return { case: "pause", value: { expiresIn: durationFromMs(3_600_000) } };
+async function approve(inputs: Inputs): Promise<Report> {
+  const expiresIn = durationFromMs(3_600_000);
+  if (!inputs.task.resumed) return { result: { case: "pause", value: { expiresIn } } };
   return output((await inputs.resumed<{ by: string }>()).by);
 }
 
 /** Stands for slow work, which stops if the task is taken away. */
-async function pack(inputs: Inputs): Promise<Result> {
+async function pack(inputs: Inputs): Promise<Report> {
   const { task, signal } = inputs;
   const { seconds = 0 } = await inputs.body<Order>();
   const items = await inputs.output<string[]>("reserve");
@@ -42,7 +43,7 @@ async function pack(inputs: Inputs): Promise<Result> {
   return output({ approved_by: approver, packed: items.length });
 }
 
-async function checksum(inputs: Inputs): Promise<Result> {
+async function checksum(inputs: Inputs): Promise<Report> {
   const text = await inputs.output<string>("write");
   return output(createHash("sha256").update(text).digest("hex"));
 }
