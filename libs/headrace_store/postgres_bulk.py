@@ -51,9 +51,7 @@ class _Type(NamedTuple):
     name: str
     oid: int
     pack: Callable[[Any], bytes]
-
-    def scalar(self, value: Any) -> bytes | None:
-        return None if value is None else self.pack((value,))[4:]
+    scalar: Callable[[Any], bytes]
 
     def array(self, values: Sequence[Any]) -> bytes:
         size = len(values)
@@ -63,11 +61,11 @@ class _Type(NamedTuple):
         return _HEADER(1, 1, self.oid, size, 1) + self.pack(values)
 
 
-TEXT = _Type("text", 25, _texts)
+TEXT = _Type("text", 25, _texts, str.encode)
 _TYPES: dict[type, _Type] = {
-    BigInteger: _Type("int8", 20, _bigints),
-    Boolean: _Type("bool", 16, _booleans),
-    LargeBinary: _Type("bytea", 17, _byteas),
+    BigInteger: _Type("int8", 20, _bigints, struct.Struct(">q").pack),
+    Boolean: _Type("bool", 16, _booleans, struct.Struct("?").pack),
+    LargeBinary: _Type("bytea", 17, _byteas, bytes),
 }
 
 
@@ -82,12 +80,17 @@ def statement_of(batch: Batch) -> tuple[bytes, list[bytes | None]]:
     # Each CTE costs time even with no rows, so there is a statement for each set of tables.
     owned = [part for part in batch.owned if part[1]]
     parts = [(batch.guard, batch.rows), *owned] if batch.guard else owned
-    arguments = [] if batch.catalog_revision is None else [_TYPES[BigInteger].scalar(batch.catalog_revision)]
+    arguments: list[bytes | None] = []
+    if batch.catalog_revision is not None:
+        arguments.append(_TYPES[BigInteger].scalar(batch.catalog_revision))
     # Setting up to read the arrays is much of the server's work for a batch of one.
     single = all(len(rows) == 1 for _, rows in parts)
     for write, rows in parts:
         if single:
-            arguments += map(_Type.scalar, _types(write), rows[0])
+            arguments += [
+                None if value is None else type.scalar(value)
+                for type, value in zip(_types(write), rows[0], strict=True)
+            ]
         else:
             arguments += map(_Type.array, _types(write), zip(*rows, strict=True))
     return _sql(single, batch.guard, *(write for write, _ in owned)), arguments
@@ -111,7 +114,7 @@ class _Slots:
         return f"${next(self._numbers)}::{type}"
 
     def given(self, write: Write) -> str:
-        slots = ", ".join(self.next(name if self.single else f"{name}[]") for name, _, _ in _types(write))
+        slots = ", ".join(self.next(name if self.single else f"{name}[]") for name, *_ in _types(write))
         rows = f"(SELECT {slots})" if self.single else f"unnest({slots})"
         return f"{rows} AS given({', '.join(write.columns)})"
 

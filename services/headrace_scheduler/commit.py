@@ -30,6 +30,7 @@ class Commit:
         self.changes = transitions.Changes()
         self.written: Container[str] = ()
         self.supplies = Supplies()
+        self._needs_supplies = False
         self.births: Births | None = None
 
     async def admit(self, db: Connection, rows: list[Row]) -> None:
@@ -65,6 +66,7 @@ class Commit:
             self.fault(entry.record.id)
             return
         assert stream is not None and task.claim is not None
+        self._needs_supplies |= inputs is not None
         stream.held[task.claim.token] = entry.record
         entry.handouts.append(
             Handout(stream, task.claim.token, task, report if decision.follows else None, inputs)
@@ -89,8 +91,9 @@ class Commit:
                 await self._write(tx, sequels)
         else:
             await self._write(db, sequels, last and not sequels)
-        giving = [entry for entry in changed if entry.handouts and entry.record.id in self.written]
-        await self.supplies.read(db, giving, self._reader.lists)
+        if self._needs_supplies:
+            giving = [entry for entry in changed if entry.handouts and entry.record.id in self.written]
+            await self.supplies.read(db, giving, self._reader.lists)
 
     async def _write(
         self, db: Connection, sequels: list[tuple[Entry, Gathered | Born]], last: bool = False
