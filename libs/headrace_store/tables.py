@@ -175,6 +175,8 @@ executions = Table(
     _partial("executions_by_parent", "parent_id IS NOT NULL", "parent_id", "id"),
     _partial("executions_by_origin", "cleans_up IS NOT NULL", "cleans_up"),
     _partial("executions_by_root", "root_id IS NOT NULL", "root_id", "ended_at"),
+    _partial("executions_by_version", "version <> ''", "version", "id"),
+    _partial("executions_by_build", "build <> ''", "build", "id"),
     # One index for all that people search for and an ordinary run is not, since each index slows every write.
     Index(
         "executions_unusual",
@@ -202,6 +204,7 @@ tasks = Table(
     Column("detail", LargeBinary),  # its item, iteration and child, if it has any
     Column("error", LargeBinary),
     Column("output", LargeBinary),
+    _partial("tasks_by_build", "build <> ''", "build", "execution_id"),
 )
 
 # Changes of status after the first, which is on the execution.
