@@ -10,7 +10,17 @@ from typing import Annotated
 import typer
 
 from headrace.errors import HeadraceError, InvalidArgument
-from headrace_cli import deliver, deployments, events, executions, operations, options, sources
+from headrace_cli import (
+    deliver,
+    deployments,
+    events,
+    executions,
+    operations,
+    options,
+    overview,
+    sources,
+    workers,
+)
 from headrace_cli.terminal import plain
 
 cli = typer.Typer(
@@ -142,11 +152,13 @@ def worker(
 
 
 cli.command()(deliver.deliver)
+cli.command()(overview.overview)
 cli.add_typer(executions.cli)
 cli.add_typer(deployments.cli)
 cli.add_typer(operations.cli)
 cli.add_typer(sources.cli)
 cli.add_typer(events.cli)
+cli.add_typer(workers.cli)
 
 
 def main() -> None:
