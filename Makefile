@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: run test lint servers stubs format pins github chaos fuzz kubernetes languages
 .PHONY: bench bench-all bench-chart bench-structure bench-lifecycle bench-intake bench-interfaces
-.PHONY: bench-console
+.PHONY: bench-console protos-baseline
 
 run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a delivery
 	$(BIN)/python examples/tour.py
@@ -17,6 +17,7 @@ test: lint servers  ## Every check, then the tests, on private PostgreSQL and NA
 
 lint: $(VENV)/.installed
 	$(BIN)/buf lint
+	$(BIN)/buf breaking --against protos/released.binpb
 	$(BIN)/buf format --diff --exit-code
 	out=$$(mktemp -d) && trap 'rm -rf $$out' EXIT && $(call generate,$$out) && \
 	  diff -r -x __pycache__ -x __init__.py $$out/headrace/v1 libs/headrace/v1 || \
@@ -35,6 +36,9 @@ generate = $(BIN)/python -m grpc_tools.protoc -Iprotos --python_out=$(1) --grpc_
 stubs: $(VENV)/.installed  ## Generate libs/headrace/v1 from the protos
 	rm -f libs/headrace/v1/*_pb2*
 	$(call generate,libs)
+
+protos-baseline: $(VENV)/.installed  ## At a release: renew what `buf breaking` compares with
+	$(BIN)/buf build --exclude-source-info -o protos/released.binpb
 
 format: $(VENV)/.installed
 	$(BIN)/buf format --write
@@ -89,8 +93,8 @@ kubernetes: $(VENV)/.installed servers  ## The chart on a real API server, and t
 languages: $(VENV)/.installed servers  ## The Go and TypeScript examples against real services
 	$(BIN)/pytest -q tests/long/languages $(ARGS)
 
-fuzz: $(VENV)/.installed  ## The parsers' property tests, with many more examples
-	$(BIN)/pytest -q tests/fuzz --hypothesis-profile=long $(ARGS)
+fuzz: $(VENV)/.installed servers  ## The parsers' property tests, with many more examples
+	$(BIN)/pytest -q tests/fuzz --hypothesis-profile=long --timeout=1800 $(ARGS)
 
 github: $(VENV)/.installed servers  ## Real GitHub payloads through the wheel, with kills (needs npm)
 	$(fetch_payloads)

@@ -135,7 +135,7 @@ def _go_on(
         decision.schedule(
             replace(
                 decision.new_task(step, old.at),
-                repeat=old.repeat or old.worker is not None or old.child is not None,
+                repeat=old.repeat or bool(old.worker or old.child or old.delegation),
                 rerun_state=old.rerun_state,
                 resumed=old.resumed,
                 early_resume=old.early_resume,

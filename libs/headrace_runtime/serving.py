@@ -66,7 +66,7 @@ class Host:
         if self._tls or not _is_loopback(self._grpc.getsockname()[0]):
             self._inside = _listen("127.0.0.1", 0, "--grpc-port")
         address = _address(self._inside) if self._inside else self.grpc_address
-        return Peer(address, Credentials(self.tokens.mint(Role.DELIVER, Role.WORK), tls=False))
+        return Peer(address, Credentials(self.tokens.mint(*Role), tls=False))
 
     def unready(self) -> str | None:
         if self.stopping.is_set():

@@ -4,6 +4,7 @@ import os
 import re
 from datetime import timedelta
 from difflib import get_close_matches
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
@@ -42,6 +43,15 @@ def _check_password(url: SecretStr) -> SecretStr:
     except UnicodeError:
         raise ValueError("it is not UTF-8; write a % of its own as %25") from None
     return url
+
+
+def _networks(listed: str) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(network) for network in listed.replace(",", " ").split()]
+
+
+def _check_networks(listed: str) -> str:
+    _networks(listed)
+    return listed
 
 
 def _check_public_url(url: str) -> str:
@@ -100,6 +110,7 @@ class Settings(BaseSettings):
     nats_key: Path | None = None
     tokens: SecretStr = SecretStr("")
     allowed_hosts: Annotated[str, AfterValidator(_check_hosts)] = ""
+    conductor_allowed_networks: Annotated[str, AfterValidator(_check_networks)] = ""
     tls_cert: Path | None = None
     tls_key: Path | None = None
     connection_age: Annotated[Period, Field(ge=timedelta(milliseconds=100), le=timedelta(days=7))] = (
@@ -122,6 +133,14 @@ class Settings(BaseSettings):
     build: Annotated[str, AfterValidator(_check_build)] = ""
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["info", "warning", "error"] = "info"
+
+    @property
+    def host_names(self) -> list[str]:
+        return self.allowed_hosts.lower().replace(",", " ").split()
+
+    @property
+    def conductor_networks(self) -> list[IPv4Network | IPv6Network]:
+        return _networks(self.conductor_allowed_networks)
 
     @classmethod
     def load(cls, **flags: Any) -> "Settings":

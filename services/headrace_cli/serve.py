@@ -28,6 +28,7 @@ _PORTS = {
     "scheduler": (7441, 7481),
     "retention": (7442, 7482),
     "console": (7443, 7483),
+    "conductor": (7444, 7484),
 }
 
 
@@ -37,7 +38,14 @@ async def serve(name: str, settings: Settings) -> None:
 
 async def _serve_edge(name: str, settings: Settings) -> None:
     host = Host(settings, *_PORTS[name])
-    intake, scheduler = (Peer(_address(peer), Credentials("")) for peer in ("intake", "scheduler"))
+    # The console calls as whoever has signed in, and the gateway as itself.
+    credentials = Credentials(None if name == "conductor" else "")
+    if name == "conductor" and bool(credentials.metadata) != bool(host.tokens):
+        raise SetupError(
+            "the gateway needs both HEADRACE_TOKENS, for its callers, and HEADRACE_TOKEN, with the roles "
+            "deliver, work and operate, for itself; set both, or neither"
+        )
+    intake, scheduler = (Peer(_address(peer), credentials) for peer in ("intake", "scheduler"))
     edge = EDGES[name](settings, Upstream(intake, scheduler))
     await assembly.serve(host, [edge], lambda: assembly.announce_ports(name, host))
 

@@ -42,7 +42,7 @@ _PROBLEMS: list[tuple[type[errors.HeadraceError], int, str]] = [
 class Door:
     def __init__(self, settings: Settings, upstream: Upstream) -> None:
         self._upstream, self._tokens = upstream, Tokens(settings.tokens.get_secret_value())
-        self._hosts = settings.allowed_hosts.lower().replace(",", " ").split()
+        self._hosts = settings.host_names
 
     def to(self, page: Page, role: Role | None) -> Handler:
         """With no role, the page needs no sign-in."""

@@ -15,6 +15,7 @@ from headrace_runtime.service import wait_for
 from headrace_scheduler import reports
 from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.definitions import length_of
+from headrace_scheduler.pollers import Pollers
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import lookups, queues
 from headrace_store.database import Database
@@ -24,7 +25,9 @@ _MOST_TASKS, _MOST_ENTRIES, _MOST_COUNTED = 1000, 10_000, 100_000
 _OVERTIME = 5
 
 
-async def poll(agenda: Agenda, request: pb.PollTasksRequest) -> pb.PollTasksResponse:
+async def poll(
+    agenda: Agenda, pollers: Pollers, now: int, request: pb.PollTasksRequest
+) -> pb.PollTasksResponse:
     if not request.pools:
         raise InvalidArgument("the poll names no pool; give at least one")
     if not (0 < len(request.worker) <= 200 and request.worker.isprintable()):
@@ -33,8 +36,10 @@ async def poll(agenda: Agenda, request: pb.PollTasksRequest) -> pb.PollTasksResp
         )
     count = min(request.count or 1, _MOST_TASKS)
     hello = pb.Hello(worker=request.worker, build=request.build, concurrency=count, pools=request.pools)
-    deadline = time.monotonic() + min(length_of(request.wait, "wait") / 1e6, wire.WAIT_SECONDS)
+    wait = min(length_of(request.wait, "wait") / 1e6, wire.WAIT_SECONDS)
+    deadline = time.monotonic() + wait
     stream, dispatch = WorkerStream(hello, {}, polls=True), agenda.dispatch
+    pollers.note(request, now + int(wait * 1e6))
     dispatch.join(stream)
     try:
         agenda.look_for_work()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from headrace.errors import InvalidArgument
+from headrace.errors import InvalidArgument, InvalidState
 from headrace.keys import check_path
 from headrace.names import check_name
 from headrace.schedules import Cron
@@ -198,6 +198,8 @@ async def _save_deployments(tx: Connection, offers: list[Offer], fresh: bool, no
     changed = False
     for name, source, events, cron, tree, definition, key_path, steered_by in offers:
         old = known.get(name)
+        if old is not None and tree.pool and not old.pool:
+            raise InvalidState(f"deployment {name!r} belongs to the workers that offer it; use another name")
         if old is None or fresh:
             new = (old or catalog.Deployment(name, source.name, now))._replace(
                 source=source.name,

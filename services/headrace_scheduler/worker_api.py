@@ -22,6 +22,7 @@ from headrace_scheduler import polling, reports
 from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog, no_such_deployment
 from headrace_scheduler.orders import Order
+from headrace_scheduler.pollers import Pollers
 from headrace_scheduler.registration import Declared, read_hello, read_put, register
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import catalog as stored
@@ -45,14 +46,13 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         self._block_depth = settings.block_depth
         self._connection_age = settings.connection_age.total_seconds()
         self._farewells: set[asyncio.Task[None]] = set()
+        self._pollers = Pollers()
         self._renewed_at = 0
         self._closed = False
 
     @rpc.refusing
     async def Work(self, request_iterator: Any, context: rpc.Context) -> Any:  # type: ignore[override]
-        first = await context.read()
-        if first is grpc.aio.EOF or not first.HasField("hello"):
-            raise InvalidArgument("a worker's first message must have a hello")
+        first = await reports.read(context, first=True)
         stream, warnings = await self._welcome(first.hello)
         receiving = asyncio.create_task(self._receive(stream, first, context))
         # By then its connection is too old for new calls, so the worker's next stream is balanced afresh.
@@ -96,7 +96,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
     async def PollTasks(self, request: pb.PollTasksRequest, context: rpc.Context) -> pb.PollTasksResponse:
         if self._closed:
             raise rpc.stopping()
-        return await polling.poll(self._agenda, request)
+        return await polling.poll(self._agenda, self._pollers, self._db.now(), request)
 
     @rpc.refusing
     async def ReportTasks(
@@ -136,8 +136,10 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
     async def renew(self) -> None:
         """Vouch for the connected workers, if it is time to."""
         now, streams = self._db.now(), [stream.id for stream in self._dispatch.streams if not stream.polls]
+        streams += (pollers := await self._pollers.rows(self._db, _LIVE_FOR))
         if streams and abs(now - self._renewed_at) > _LIVE_FOR // 4:
             loads = [f"{stream.id}{len(stream.held)}" for stream in self._dispatch.streams]
+            loads += [f"{row}0" for row in pollers]
             await self._db.fetch(stored.RENEW_STREAMS, streams=streams, loads=loads, until=now + _LIVE_FOR)
             self._renewed_at = now
 
@@ -207,7 +209,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                     agenda.submit(reports.order_of_report(stream, report, self._output_limit))
                 while agenda.inbox.full:
                     await asyncio.sleep(0.01)
-                message = await context.read()
+                message = await reports.read(context)
             stream.end(Unavailable("the worker closed its stream"))
         except HeadraceError as error:
             stream.end(error)

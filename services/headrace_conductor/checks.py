@@ -1,0 +1,139 @@
+"""What is refused at registration, so that nothing is accepted and then fails to mean what it says."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from headrace.errors import InvalidArgument
+from headrace_conductor import expressions, sandbox
+from headrace_conductor.calls import TASK_ID, source_of
+from headrace_conductor.definitions import FORKS, SWITCHES, TaskSpec, WorkflowDef, every_task
+
+JAVASCRIPT = ("javascript", "graaljs")
+ENDINGS = ("COMPLETED", "FAILED", "TERMINATED")
+
+
+def check_workflow(definition: WorkflowDef) -> None:
+    refs: set[str] = set()
+    tasks = list(every_task(definition.tasks))
+    for task in tasks:
+        if task.ref in refs or task.ref == "workflow":
+            raise InvalidArgument(f"the reference name of {task} is taken; give each task its own")
+        refs.add(task.ref)
+    # The tasks of a dynamic fork are named only as it runs.
+    known = None if any(task.type == "FORK_JOIN_DYNAMIC" for task in tasks) else refs
+    for task in tasks:
+        check_task(task)
+        target = {key: value for key, value in task.sub_workflow_param.items() if key != "workflowDefinition"}
+        _check_expressions([task.input_parameters, task.sink, task.items, target], str(task), known, refs)
+    _check_expressions([definition.output_parameters], "outputParameters", known, refs)
+    _check_order(definition.tasks, set(), refs)
+
+
+def check_task(task: TaskSpec) -> None:
+    if problem := _problem(task):
+        raise InvalidArgument(f"{task} {problem}")
+    if task.type == "JSON_JQ_TRANSFORM":
+        sandbox.require("jq", str(task))
+    elif (
+        task.type in ("INLINE", "LAMBDA")
+        or task.loop_condition
+        or (task.type in SWITCHES and not parameter_of(task))
+    ):
+        sandbox.require("javascript", str(task))
+
+
+def parameter_of(switch: TaskSpec) -> str | None:
+    """The input that chooses a case, unless a script does."""
+    if switch.type == "DECISION":
+        return None if switch.case_expression else switch.case_value_param
+    return switch.expression if switch.evaluator_type == "value-param" else None
+
+
+def _problem(task: TaskSpec) -> str | None:
+    inputs = task.input_parameters
+    if task.async_complete and task.type not in ("HTTP", "EVENT", "WAIT", "HUMAN", "SIMPLE", "DYNAMIC"):
+        return f"sets asyncComplete, which a {task.type} task does not support; leave it out"
+    match task.type:
+        case "SWITCH" if task.evaluator_type not in ("value-param", *JAVASCRIPT):
+            return (
+                f"has the evaluatorType {task.evaluator_type!r:.100}; use value-param, javascript or graaljs"
+            )
+        case "SWITCH" if not task.expression:
+            return "has no expression; give one"
+        case "DECISION" if not (task.case_value_param or task.case_expression):
+            return "has neither caseValueParam nor caseExpression; give one"
+        case "SWITCH" | "DECISION" if not (task.decision_cases or task.default_case):
+            return "has no decisionCases; give at least one"
+        case "FORK_JOIN" if not (task.fork_tasks and all(task.fork_tasks)):
+            return "has no forkTasks, or an empty branch; give each branch a task"
+        case "JOIN" if task.expression:
+            return "has a join script, which Headrace does not support; use joinOn"
+        case "FORK_JOIN_DYNAMIC" if not (
+            task.dynamic_fork_tasks_param or task.dynamic_fork_join_tasks_param or "forkTaskInputs" in inputs
+        ):
+            return "has neither dynamicForkTasksParam nor the input forkTaskInputs; give one"
+        case "DO_WHILE" if not (task.loop_over and (task.loop_condition or task.loops_over_items)):
+            return "needs loopOver, and loopCondition or items"
+        case "DO_WHILE" if task.optional or task.permissive:
+            return "is a loop, which cannot be optional or permissive; make the tasks in it so"
+        case "DYNAMIC" if not task.dynamic_task_name_param:
+            return "has no dynamicTaskNameParam; name the input that holds the task's name"
+        case "SUB_WORKFLOW" if not (
+            task.sub_workflow_param.get("name") or task.sub_workflow_param.get("workflowDefinition")
+        ):
+            return "has no subWorkflowParam with a name or a workflowDefinition; give one"
+        case "SUB_WORKFLOW" if task.sub_workflow_param.get("idempotencyKey"):
+            return "sets idempotencyKey, which a sub-workflow does not support; use START_WORKFLOW"
+        case "TERMINATE" if _is_not(inputs.get("terminationStatus"), ENDINGS):
+            return f"needs the input terminationStatus, as one of {', '.join(ENDINGS)}"
+        case "TERMINATE" if task.optional or task.permissive:
+            return "ends the workflow, so it cannot be optional or permissive"
+        case "INLINE" if _is_not(inputs.get("evaluatorType") or "javascript", (*JAVASCRIPT, "value-param")):
+            return f"has the evaluatorType {inputs['evaluatorType']!r:.100}; use javascript, graaljs or value-param"
+        case "EVENT" if not task.sink or ("${" not in task.sink and source_of(task.sink, "", "") is None):
+            return f"has the sink {task.sink!r:.200}; use conductor, conductor:NAME or headrace:SOURCE"
+        case "WAIT" if inputs.get("duration") and (inputs.get("until") or inputs.get("wait_until")):
+            return "has both duration and until; keep one"
+    return None
+
+
+def _is_not(value: Any, choices: Collection[str]) -> bool:
+    return not isinstance(value, str) or (value not in choices and "${" not in value)
+
+
+def _check_expressions(templates: list[Any], owner: str, known: set[str] | None, refs: set[str]) -> None:
+    try:
+        for keys, _, _ in expressions.paths_in(templates):
+            if keys[:2] in (("workflow", "env"), ("workflow", "secrets")):
+                raise InvalidArgument(
+                    f"Headrace has no workflow.{keys[1]}; pass the value as input, or keep it in the worker"
+                )
+            is_known = (
+                keys[0] in ("workflow", TASK_ID) or keys[0] in refs or re.sub(r"__\d+$", "", keys[0]) in refs
+            )
+            if not is_known and (known is not None or len(keys) == 1):
+                raise InvalidArgument(
+                    f"no task has the reference name {keys[0]!r:.200}; write $${{ for a plain ${{"
+                )
+    except InvalidArgument as error:
+        raise InvalidArgument(f"an expression in {owner} is wrong: {error}") from None
+
+
+def _check_order(tasks: list[TaskSpec], earlier: set[str], refs: set[str]) -> None:
+    """A fork needs its join, and a join can wait only for what comes before it."""
+    earlier = set(earlier)
+    for task, following in zip(tasks, [*tasks[1:], None], strict=False):
+        if task.type in FORKS and (following is None or following.type != "JOIN"):
+            raise InvalidArgument(f"{task} is a fork, so a JOIN must follow it; add one")
+        if task.type in ("JOIN", "EXCLUSIVE_JOIN") and (
+            others := [ref for ref in task.join_on if ref not in earlier]
+        ):
+            where = "in another branch, or later" if others[0] in refs else "no task of this workflow"
+            raise InvalidArgument(
+                f"{task} joins on {others[0]!r:.200}, which is {where}; name tasks that come before it"
+            )
+        earlier.add(task.ref)
+        for branch in task.branches:
+            _check_order(branch, earlier, refs)
+        earlier.update(inner.ref for inner in every_task([task]))

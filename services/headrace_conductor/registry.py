@@ -1,0 +1,176 @@
+"""Definitions, kept as documents, and the deployments that they come to."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from headrace.errors import InvalidArgument, InvalidState, NotFound
+from headrace.keys import digest
+from headrace.v1 import documents_pb2
+from headrace.v1 import workers_pb2 as pb
+from headrace_conductor import calls, checks, core
+from headrace_conductor.core import Core
+from headrace_conductor.naming import POOL, deployment_of, name_for
+from headrace_conductor.plans import Plan
+from headrace_conductor.shapes import Json, without_nulls
+from headrace_conductor.task_defs import TaskDef, check_timeouts, read_task_def
+
+_T = TypeVar("_T")
+_WORKFLOWS, _TASKS = "conductor/workflows/", "conductor/tasks/"
+# How long another gateway's change can go unseen, in seconds.
+_FRESH, _FOR_GOOD = 1.0, float("inf")
+_MOST_KEPT = 4096
+
+
+class Registry:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._kept: dict[tuple[str, ...], tuple[float, asyncio.Future[Any]]] = {}
+
+    async def put_workflows(self, given: list[object], overwrite: bool) -> None:
+        """None is stored unless all are valid."""
+        for plan in [checked(one) for one in given]:
+            name, version = plan.definition.name, plan.definition.version
+            document = f"{_folder(name)}{version}"
+            if not overwrite and await self._core.document(document):
+                raise InvalidState(
+                    f"workflow {name!r} already has version {version}; use another, or overwrite it"
+                )
+            await self._deploy(plan, deployment_of(name, version))
+            await self._put(document, plan.given | {"version": version})
+            self._kept.pop(("versions", name), None)
+
+    async def workflows(self, name: str | None = None) -> list[Json]:
+        """As they were given, in order of name and version."""
+        found = [_shown(one) async for one in self._core.documents(_folder(name) if name else _WORKFLOWS)]
+        return sorted(found, key=lambda one: (one["name"], one["version"]))
+
+    async def drop_workflow(self, name: str, version: int) -> None:
+        """Its deployment stays, for the executions that it has."""
+        await self._drop(f"{_folder(name)}{version}", no_such_workflow(name, version))
+        self._kept.pop(("versions", name), None)
+
+    async def version_of(self, name: str, version: int | None) -> int:
+        """Checks that it is registered. With none, the latest."""
+
+        async def read() -> list[int]:
+            return [one["version"] for one in await self.workflows(name)]
+
+        for _ in range(2):
+            versions = await self._cached(("versions", name), _FRESH, read)
+            if version in versions or (versions and not version):
+                return version or versions[-1]
+            self._kept.pop(("versions", name), None)
+        raise no_such_workflow(name, version)
+
+    async def deployment(self, name: str, version: int | None, definition: object = None) -> str:
+        """A definition that comes with a start gets a deployment of its own, and replaces no registered one."""
+        if not definition:
+            return deployment_of(name, await self.version_of(name, version))
+        content = digest(calls.encode(definition).decode())
+
+        async def deploy() -> str:
+            plan = checked(definition)
+            deployment = f"{deployment_of(plan.definition.name, plan.definition.version)}.{content[:16]}"
+            await self._deploy(plan, deployment)
+            return deployment
+
+        return await self._cached(("given", content), _FOR_GOOD, deploy)
+
+    async def plan(self, deployment: str, version: str) -> Plan | None:
+        """With no version, the current one. None for a workflow that is not the gateway's."""
+
+        async def read() -> Plan | None:
+            request = pb.GetWorkflowRequest(deployment=deployment, version=version)
+            workflow = (await self._core.call(core.GET_WORKFLOW, request)).workflow
+            return Plan(calls.decode(workflow.annotation)) if workflow.pool == POOL else None
+
+        return await self._cached(("plan", deployment, version), _FOR_GOOD if version else _FRESH, read)
+
+    async def put_task_defs(self, given: list[object]) -> None:
+        definitions = [read_task_def(one) for one in given]
+        for definition in definitions:
+            check_timeouts(definition)
+        for definition, one in zip(definitions, given, strict=True):
+            await self._put(_task_document(definition.name), without_nulls(one, "") | definition.in_full())
+            self._kept.pop(("task", definition.name), None)
+
+    async def task_defs(self) -> list[Json]:
+        return [_shown(one) async for one in self._core.documents(_TASKS)]
+
+    async def stored_task_def(self, name: str) -> Json | None:
+        document = await self._core.document(_task_document(name))
+        return _shown(document) if document else None
+
+    async def drop_task_def(self, name: str) -> None:
+        await self._drop(_task_document(name), no_such_task_def(name))
+        self._kept.pop(("task", name), None)
+
+    async def task_def(self, name: str) -> TaskDef | None:
+        async def read() -> TaskDef | None:
+            return read_task_def(stored) if (stored := await self.stored_task_def(name)) else None
+
+        return await self._cached(("task", name), _FRESH, read)
+
+    async def _deploy(self, plan: Plan, deployment: str) -> None:
+        await self._core.call(core.PUT_DEPLOYMENT, pb.PutDeploymentRequest(offer=plan.offer(deployment)))
+        self._kept.pop(("plan", deployment, ""), None)
+
+    async def _put(self, name: str, content: Json) -> None:
+        await self._core.call(
+            core.PUT_DOCUMENT, documents_pb2.PutDocumentRequest(name=name, data=calls.encode(content))
+        )
+
+    async def _drop(self, name: str, missing: NotFound) -> None:
+        try:
+            await self._core.call(core.DELETE_DOCUMENT, documents_pb2.DeleteDocumentRequest(name=name))
+        except NotFound:
+            raise missing from None
+
+    async def _cached(self, key: tuple[str, ...], seconds: float, read: Callable[[], Awaitable[_T]]) -> _T:
+        """Callers share one read. A failure is not kept."""
+        until, reading = self._kept.get(key, (0, None))
+        if reading is None or time.monotonic() > until or (reading.done() and reading.exception()):
+            self._kept.pop(key, None)
+            self._kept[key] = time.monotonic() + seconds, (reading := asyncio.ensure_future(read()))
+            if len(self._kept) > _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        result: _T = reading.result() if reading.done() else await asyncio.shield(reading)
+        return result
+
+
+def checked(given: object) -> Plan:
+    plan = Plan(given)
+    try:
+        checks.check_workflow(plan.definition)
+        plan.offer("")
+        for task in plan.tasks.values():
+            if isinstance(inner := task.sub_workflow_param.get("workflowDefinition"), dict):
+                checked(inner)
+    except InvalidArgument as error:
+        raise InvalidArgument(f"in workflow {plan.definition.name!r}, {error}") from None
+    return plan
+
+
+def no_such_workflow(name: str, version: int | None) -> NotFound:
+    which = f"version {version} of a workflow" if version else "workflow"
+    return NotFound(f"there is no {which} named {name!r:.200}; register it first")
+
+
+def no_such_task_def(name: str) -> NotFound:
+    return NotFound(f"there is no task definition named {name!r:.200}; check the name")
+
+
+def _folder(name: str) -> str:
+    return f"{_WORKFLOWS}{name_for(name)}/"
+
+
+def _task_document(name: str) -> str:
+    return _TASKS + name_for(name)
+
+
+def _shown(document: documents_pb2.Document) -> Json:
+    at = document.stored_at.ToMilliseconds()
+    stored: Json = calls.decode(document.data)
+    return stored | {"createTime": stored.get("createTime") or at, "updateTime": at}

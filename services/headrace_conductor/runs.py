@@ -1,0 +1,212 @@
+"""Executions as Conductor's workflows."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from headrace import wire
+from headrace.client import rpcs
+from headrace.errors import DeadlineExceeded, InvalidArgument, NotFound
+from headrace.statuses import ExecutionStatus
+from headrace.v1 import executions_pb2 as pb
+from headrace.v1 import statuses_pb2
+from headrace_conductor import calls, ordering, rows
+from headrace_conductor.core import Core
+from headrace_conductor.naming import POOL
+from headrace_conductor.plans import Plan
+from headrace_conductor.registry import Registry
+from headrace_conductor.rows import Row
+from headrace_conductor.scenes import Scene
+from headrace_conductor.shapes import Json
+
+# How long a read waits for the gateway's own steps, in seconds. A loop of scripts may never rest.
+_SETTLING = 2.0
+_OPEN = (statuses_pb2.TASK_STATUS_SCHEDULED, statuses_pb2.TASK_STATUS_IN_PROGRESS)
+_ENDINGS = {"TIMED_OUT": "TIMED_OUT", "CANCELED": "TERMINATED"}
+
+
+@dataclass
+class Run:
+    execution: pb.Execution
+    plan: Plan
+    scene: Scene
+    rerun: calls.Rerun
+    rows: list[Row]
+    failure_workflow: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.execution.id
+
+    @property
+    def ended(self) -> bool:
+        return self.execution.HasField("ended_at")
+
+    @property
+    def status(self) -> str:
+        return status_of(self.execution)
+
+    @property
+    def reason(self) -> str:
+        return self.execution.error.message or self.execution.note
+
+    async def output(self) -> Json:
+        if not self.ended:
+            return {}
+        if self.status == "COMPLETED":
+            output: Json = await self.scene.stored(self.execution.output.step)
+            return {key: value for key, value in output.items() if (key, value) != ("subWorkflowId", self.id)}
+        given = [
+            row.output for row in self.rows if row.call.task.type == "TERMINATE" and row.status == "COMPLETED"
+        ]
+        if given and given[-1]:
+            output = given[-1]
+        elif self.plan.definition.output_parameters:
+            output = await self.scene.workflow_output()
+        else:
+            output = self.rows[-1].output if self.rows else {}
+        return (
+            output | {"conductor.failure_workflow": self.failure_workflow}
+            if self.failure_workflow
+            else output
+        )
+
+    def shown_tasks(self) -> list[Json]:
+        skipped = sum(row.status == "SKIPPED" and not row.record.input for row in self.rows)
+        return [row.shown(max(seq - skipped, 0)) for seq, row in enumerate(self.rows, 1)]
+
+    async def shown(self, with_tasks: bool) -> Json:
+        execution, start, definition = self.execution, self.scene.start, self.plan.definition
+        failed = [
+            row.call
+            for row in self.rows
+            if row.status in (calls.FAILED, calls.TERMINAL, "TIMED_OUT") and not row.retried
+        ]
+        created = execution.created_at.ToMilliseconds()
+        shown = {
+            "workflowId": self.id,
+            "workflowName": definition.name,
+            "workflowVersion": definition.version,
+            "workflowDefinition": self.plan.given,
+            "status": self.status,
+            "reasonForIncompletion": self.reason or None,
+            "input": start.input,
+            "output": await self.output(),
+            "variables": await self.scene.variables(),
+            "tasks": self.shown_tasks() if with_tasks else [],
+            "correlationId": start.correlation_id,
+            "taskToDomain": start.task_to_domain,
+            "priority": start.priority,
+            "parentWorkflowId": start.parent_workflow_id,
+            "parentWorkflowTaskId": start.parent_workflow_task_id,
+            "failedReferenceTaskNames": [call.ref for call in failed],
+            "failedTaskNames": list(dict.fromkeys(call.task.name for call in failed)),
+            "createTime": created,
+            "startTime": created,
+            "updateTime": execution.history[-1].at.ToMilliseconds(),
+            "endTime": execution.ended_at.ToMilliseconds(),
+            "lastRetriedTime": execution.revived_at.ToMilliseconds(),
+        }
+        return {key: value for key, value in shown.items() if value is not None}
+
+
+class Runs:
+    def __init__(self, core: Core, registry: Registry) -> None:
+        self._core, self._registry = core, registry
+
+    async def read(self, id: str, settled: bool = True) -> Run:
+        """Conductor schedules a task in the call that makes it due. So a read waits until the gateway has."""
+        give_up = time.monotonic() + _SETTLING * settled
+        execution = await self._core.execution(id)
+        while True:
+            plan = await self.plan_of(execution)
+            if not _is_moving(execution) or not await self.changes(execution, give_up):
+                records = await self._core.records(id)
+                # The rows must be those of the status that is shown.
+                latest = execution if _is_over(execution, records) else await self._core.execution(id)
+                if latest.revision == execution.revision or time.monotonic() > give_up:
+                    return await self._run(latest, plan, records, give_up)
+                execution = latest
+            else:
+                execution = await self._core.execution(id)
+
+    async def plan_of(self, execution: pb.Execution) -> Plan:
+        plan = (
+            None
+            if execution.cleans_up
+            else await self._registry.plan(execution.deployment, execution.version)
+        )
+        if plan is None:
+            raise NotFound(f"execution {execution.id} is not of a Conductor workflow; use Headrace's own API")
+        return plan
+
+    async def changes(self, execution: pb.Execution, deadline: float) -> bool:
+        """Wait until it does, or until a time on the monotonic clock."""
+        if time.monotonic() < deadline:
+            with suppress(DeadlineExceeded):
+                request = pb.WaitExecutionRequest(id=execution.id, after_revision=execution.revision)
+                await self._core.call(rpcs.WAIT_EXECUTION, request, deadline=deadline, held=wire.WAIT_SECONDS)
+                return True
+        return False
+
+    async def _run(
+        self, execution: pb.Execution, plan: Plan, records: list[pb.TaskRecord], give_up: float
+    ) -> Run:
+        core, id = self._core, execution.id
+        event = await core.event(execution.event_id)
+        rerun, start = calls.Rerun(), calls.Start({})
+        # What cannot be read has failed the execution, whose reason says so.
+        with suppress(InvalidArgument):
+            if execution.restart_data:
+                rerun = calls.rerun_in(await core.input(id, attachment=execution.restart_data))
+            start = calls.start_in(event.body if event else b"", plan.definition, rerun)
+        scene = Scene(core, plan, id, start, _outputs(records))
+        run = Run(execution, plan, scene, rerun, ordering.arranged(plan, execution, records))
+        scene.status, scene.reason = run.status, run.reason
+        if execution.cleanup_id and run.ended and run.status != "COMPLETED":
+            with suppress(DeadlineExceeded, NotFound):
+                request = pb.WaitExecutionRequest(id=execution.cleanup_id)
+                if give_up <= time.monotonic():
+                    request.statuses.extend(wire.STATUSES.number[status] for status in ExecutionStatus)
+                answer = await core.call(rpcs.WAIT_EXECUTION, request, deadline=time.monotonic() + _SETTLING)
+                run.failure_workflow = calls.decode(answer.output)
+        return run
+
+
+def status_of(execution: pb.Execution) -> str:
+    [status] = wire.WORKFLOW_STATUSES.words([execution.workflow_status])
+    if status == "PAUSED":
+        # A WAIT or a HUMAN task pauses the execution, and to Conductor the workflow runs on.
+        return (
+            status if any(wait.kind == pb.WAIT_KIND_OPERATOR for wait in execution.waiting_on) else "RUNNING"
+        )
+    if status == "FAILED" and execution.error.type == "ChildFailed":
+        return _ENDINGS.get(rows.status_after(execution.error.type, execution.error.message), status)
+    return status
+
+
+def _is_moving(execution: pb.Execution) -> bool:
+    """Whether the gateway has a step of it to do, or in hand."""
+    if status_of(execution) != "RUNNING":
+        return False
+    if not execution.version:
+        return any(wait.kind == pb.WAIT_KIND_WORKER for wait in execution.waiting_on)
+    return any(
+        task.status in _OPEN and task.pool in ("", POOL) and not (task.child_id or task.HasField("due_at"))
+        for step in execution.steps
+        for task in step.tasks
+    )
+
+
+def _is_over(execution: pb.Execution, records: list[pb.TaskRecord]) -> bool:
+    return execution.HasField("ended_at") and not any(record.status in _OPEN for record in records)
+
+
+def _outputs(records: list[pb.TaskRecord]) -> Iterator[pb.Output]:
+    """The latest of each step comes last."""
+    for record in records:
+        [status] = wire.TASK_STATUSES.words([record.status])
+        if status in rows.SUCCESSFUL and record.output and not record.item:
+            error = record.error if record.HasField("error") else None
+            yield pb.Output(step=record.step, task=record.number, data=record.output, error=error)

@@ -1,0 +1,132 @@
+"""/api/tasks: polling, updating and reading tasks."""
+
+from typing import Any
+
+from aiohttp.web import Request, Response
+
+from headrace.client import rpcs
+from headrace.errors import NotFound
+from headrace.v1 import executions_pb2, workers_pb2
+from headrace_conductor import core, rows, shapes, web
+from headrace_conductor.core import Core
+from headrace_conductor.domains import Domains
+from headrace_conductor.naming import no_such_task, parts_of, pool_of
+from headrace_conductor.runs import Runs
+from headrace_conductor.shapes import Json
+from headrace_conductor.updates import TaskResult, Updates
+from headrace_runtime.access import Role
+
+_LONGEST_POLL, _USUAL_POLL = 5000, 100
+
+
+class TaskApi:
+    def __init__(self, core: Core, runs: Runs, updates: Updates, domains: Domains) -> None:
+        self._core, self._runs, self._updates, self._domains = core, runs, updates, domains
+
+    def routes(self) -> list[web.Route]:
+        return [
+            ("GET", "/tasks/poll/batch/{type}", Role.WORK, self._poll_batch),
+            ("GET", "/tasks/poll/{type}", Role.WORK, self._poll),
+            ("POST", "/tasks", Role.WORK, self._update),
+            ("POST", "/tasks/update-v2", Role.WORK, self._update_and_poll),
+            ("GET", "/tasks/queue/sizes", Role.READ, self._sizes),
+            ("POST", "/tasks/{id}/log", Role.WORK, self._add_log),
+            ("GET", "/tasks/{id}/log", Role.READ, self._logs),
+            ("GET", "/tasks/{id}", Role.READ, self._get),
+            ("POST", "/tasks/{id}/{ref}/{status}", Role.WORK, self._update_by_ref),
+            ("POST", "/tasks/{id}/{ref}/{status}/sync", Role.WORK, self._update_by_ref_and_show),
+        ]
+
+    async def _poll_batch(self, request: Request) -> list[Json]:
+        task_type, domain = request.match_info["type"], request.query.get("domain")
+        count, wait = (
+            web.number(request, "count", 1),
+            web.number(request, "timeout", _USUAL_POLL, _LONGEST_POLL),
+        )
+        if domain:
+            await self._domains.note_poll(task_type, domain)
+        return (
+            await self._take(
+                request, pool_of(task_type, domain), request.query.get("workerid", ""), count, wait
+            )
+            if count
+            else []
+        )
+
+    async def _poll(self, request: Request) -> Json | None:
+        return next(
+            iter(await self._poll_batch(request.clone(rel_url=request.rel_url.update_query(count=1)))), None
+        )
+
+    async def _take(self, request: Request, pool: str, worker: str, count: int, wait: int) -> list[Json]:
+        tasks = await self._updates.take(pool, worker, count, wait)
+        if tasks and (request.transport is None or request.transport.is_closing()):
+            # Otherwise they would wait out their response timeout, which is an hour by default.
+            await self._updates.hand_back(tasks)
+            return []
+        return [await self._updates.shown(task, worker) for task in tasks]
+
+    async def _update(self, request: Request) -> str:
+        result = await _result(request)
+        await self._updates.apply(result)
+        return result.task_id
+
+    async def _update_and_poll(self, request: Request) -> Json | None:
+        result = await _result(request)
+        pool = await self._updates.apply(result)
+        if not (pool and pool.startswith("task.")) or result.status == "IN_PROGRESS" or result.extend_lease:
+            return None
+        return next(iter(await self._take(request, pool, result.worker_id, 1, 0)), None)
+
+    async def _update_by_ref(self, request: Request) -> str:
+        id, ref = request.match_info["id"], request.match_info["ref"]
+        named = [row for row in (await self._runs.read(id)).rows if ref in (row.call.ref, row.call.task.ref)]
+        if not (still_open := [row for row in named if row.status in rows.OPEN]):
+            raise NotFound(f"workflow {id} has no open task with the reference name {ref!r:.200}; check it")
+        fields = {
+            "taskId": still_open[-1].id,
+            "status": request.match_info["status"],
+            "outputData": await web.body(request, dict),
+        }
+        await self._updates.apply(shapes.read(TaskResult, fields, "the update"))
+        return still_open[-1].id
+
+    async def _update_by_ref_and_show(self, request: Request) -> Json:
+        await self._update_by_ref(request)
+        return await (await self._runs.read(request.match_info["id"])).shown(with_tasks=True)
+
+    async def _get(self, request: Request) -> Json:
+        id = request.match_info["id"]
+        run = await self._runs.read(parts_of(id.removesuffix("-join"))[0])
+        for task in run.shown_tasks():
+            if task["taskId"] == id:
+                return task
+        raise no_such_task(id)
+
+    async def _sizes(self, request: Request) -> Json:
+        pools = {task_type: pool_of(task_type) for task_type in request.query.getall("taskType", ())}
+        counts = await self._core.call(core.COUNT_POOLS, workers_pb2.CountPoolsRequest(pools=pools.values()))
+        return {task_type: counts.waiting[pool] for task_type, pool in pools.items()}
+
+    async def _add_log(self, request: Request) -> Any:
+        await self._updates.log(request.match_info["id"], (await web.data(request)).decode(errors="replace"))
+        return Response()
+
+    async def _logs(self, request: Request) -> list[Json]:
+        id = request.match_info["id"]
+        execution_id, number = parts_of(id)
+        pages = self._core.pages(
+            rpcs.LIST_LOG_LINES, executions_pb2.ListLogLinesRequest(execution_id=execution_id, page_size=200)
+        )
+        return [
+            {"log": line.text, "taskId": id, "createdTime": line.at.ToMilliseconds()}
+            async for page in pages
+            for line in page.lines
+            if line.task == number
+        ]
+
+
+async def _result(request: Request) -> TaskResult:
+    fields = await web.body(request, dict)
+    shapes.refuse_set(fields, "the task result", "externalOutputPayloadStoragePath")
+    return shapes.read(TaskResult, fields, "the task result")

@@ -1,0 +1,153 @@
+"""What every call of the REST API shares: tokens, reading requests, and Conductor's shape of errors."""
+
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+from aiohttp import web
+
+from headrace import errors, values
+from headrace.errors import InvalidArgument, LimitExceeded, PermissionDenied, Unauthenticated
+from headrace_runtime import rpc
+from headrace_runtime.access import Role, Token, Tokens
+from headrace_runtime.edge import foreign_host
+
+Handler = Callable[[web.Request], Awaitable[Any]]
+"""Returns JSON, plain text, None for no content, or a response."""
+Route = tuple[str, str, Role | None, Handler]
+"""A method, a path under /api, and the role that it needs, if any."""
+
+_STATUSES = {
+    errors.LimitExceeded: 413,
+    errors.InvalidArgument: 400,
+    errors.Unauthenticated: 401,
+    errors.PermissionDenied: 403,
+    errors.NotFound: 404,
+    errors.InvalidState: 409,
+    errors.Overloaded: 429,
+    errors.Unavailable: 503,
+    errors.DeadlineExceeded: 503,
+}
+_BODY_LIMIT = web.RequestKey("body_limit", int)
+_CALLER = web.RequestKey("caller", Token)
+
+
+class Door:
+    def __init__(self, tokens: Tokens, allowed_hosts: Collection[str], body_limit: int) -> None:
+        self._tokens, self._allowed_hosts, self._body_limit = tokens, allowed_hosts, body_limit
+
+    def route(self, method: str, path: str, role: Role | None, handler: Handler) -> web.RouteDef:
+        async def serve(request: web.Request) -> web.StreamResponse:
+            try:
+                self._admit(request, role)
+                return _response(await handler(request))
+            except errors.HeadraceError as error:
+                return _refusal(error)
+            except RecursionError:
+                return _refusal(InvalidArgument("the request is nested too deep; flatten it"))
+            except ConnectionError:
+                raise
+            except Exception:
+                return _refusal(rpc.internal_error())
+
+        return web.route(method, "/api" + path, serve)
+
+    async def exchange(self, request: web.Request) -> Any:
+        """A key is a token's name, and its secret is the token. A 404 tells clients that none is needed."""
+        if not self._tokens:
+            raise errors.NotFound("this gateway has no tokens, so none is needed")
+        given = await body(request, dict)
+        token = self._tokens.find(f"Bearer {given.get('keySecret')}")
+        if token is None or token.name != given.get("keyId"):
+            raise Unauthenticated("the key or its secret is not known; give a token's name and secret")
+        return {"token": given["keySecret"]}
+
+    def _admit(self, request: web.Request, role: Role | None) -> None:
+        headers = request.headers
+        request[_BODY_LIMIT] = self._body_limit if role else 4096
+        if not self._tokens:
+            # With no token to tell them apart, any page in a browser on this machine could call.
+            if (
+                "Origin" in headers
+                or headers.get("Sec-Fetch-Site", "none") != "none"
+                or foreign_host(request, self._allowed_hosts)
+            ):
+                raise PermissionDenied(
+                    "with no tokens, the gateway answers no web page and no foreign host name"
+                )
+        elif role is not None:
+            given = headers.get("X-Authorization") or headers.get("Authorization", "").removeprefix("Bearer ")
+            if (token := self._tokens.find(f"Bearer {given}")) is None:
+                raise Unauthenticated("this needs a token; set CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET")
+            request[_CALLER] = token
+            require(request, role)
+
+
+def require(request: web.Request, role: Role) -> None:
+    """`operate` includes the other roles, since one key serves all of a Conductor client's calls."""
+    if (token := request.get(_CALLER)) and not token.roles & {role, Role.OPERATE}:
+        raise PermissionDenied(f"this needs the role {role}, which the token {token.name} lacks; use another")
+
+
+def actor(request: web.Request) -> str:
+    return f"{request[_CALLER].name}, through Conductor's API" if _CALLER in request else "Conductor's API"
+
+
+async def data(request: web.Request) -> bytes:
+    limit, received = request[_BODY_LIMIT], bytearray()
+    async for chunk in request.content.iter_any():
+        received += chunk
+        if (size := max(len(received), request.content_length or 0)) > limit:
+            raise LimitExceeded.of("the request", size, limit, "send less, or raise HEADRACE_BODY_LIMIT")
+    return bytes(received)
+
+
+async def body(request: web.Request, kind: type[Any]) -> Any:
+    """A JSON object or list. An empty body is an empty one."""
+    given = values.decode(await data(request) or b"null", "the request's body")
+    if not isinstance(given, kind | None):
+        raise InvalidArgument(f"the request's body must be a JSON {'list' if kind is list else 'object'}")
+    return given or kind()
+
+
+def number(request: web.Request, name: str, default: int, most: int = (1 << 31) - 1) -> int:
+    """From the path or the query."""
+    text = request.match_info.get(name) or request.query.get(name, "")
+    if text in ("", "None", "null"):
+        return default
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= most):
+        raise InvalidArgument(f"{name} is {text!r:.100}; give a whole number from 0 to {most:,}")
+    return int(text)
+
+
+def flag(request: web.Request, name: str, default: bool = False) -> bool:
+    text = request.query.get(name, "").lower()
+    if text not in ("", "true", "false"):
+        raise InvalidArgument(f"{name} is {text!r:.100}; give true or false")
+    return text == "true" if text else default
+
+
+async def no_such_call(request: web.Request) -> None:
+    raise errors.NotFound(f"Headrace's Conductor API has no {request.method} {request.path!r:.200}")
+
+
+def _response(result: Any, status: int = 200) -> web.Response:
+    if isinstance(result, web.Response):
+        return result
+    if result is None:
+        return web.Response(status=204)
+    if isinstance(result, str):
+        return web.Response(text=result)
+    return web.Response(
+        status=status, body=values.encode(result, "the answer"), content_type="application/json"
+    )
+
+
+def _refusal(error: errors.HeadraceError) -> web.Response:
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+    shown = {
+        "status": status,
+        "message": str(error),
+        "retryable": status in (429, 503),
+        "instance": "headrace",
+    }
+    return _response(shown | ({"error": "INVALID_TOKEN"} if status == 401 else {}), status)
