@@ -71,6 +71,7 @@ KINDS = {
     "shut down": shut_down,
     "cut": _on_link(lambda proxy: proxy.cut()),
     "black-hole": _on_link(lambda proxy: proxy.black_hole()),
+    "strand": _on_link(lambda proxy: proxy.strand()),
     "slow": _on_link(lambda proxy: proxy.slow(0.15)),
     "lose answers": _on_link(_lose_answers),
 }

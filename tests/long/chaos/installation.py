@@ -7,8 +7,6 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import psycopg
-
 from tests.harness.processes import Cluster, Process
 from tests.harness.proxy import Proxy
 from tests.harness.servers import NatsServer, PostgresServer, free_port
@@ -63,9 +61,7 @@ class Installation(ExitStack):
         raise TimeoutError(f"{name} was not ready within {_START_SECONDS} s; its log is in {self.folder}")
 
     def count_live(self):
-        """None while the database is away."""
-        with suppress(psycopg.OperationalError):
-            return self.postgres.sql("SELECT count(*) FROM executions WHERE ended_at IS NULL")[0][0]
+        return self.postgres.sql("SELECT count(*) FROM executions WHERE ended_at IS NULL")[0][0]
 
     def audit(self):
         """What `headrace check` finds, or None if it could not read the database."""

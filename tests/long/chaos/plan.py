@@ -52,6 +52,8 @@ FAULTS = [
     (3, "crash", ["nats"]),
     (2, "freeze", ["nats"]),
     (5, "lose answers", DATABASE_LINKS),
+    (2, "strand", DATABASE_LINKS),
+    (2, "strand", (*NATS_LINKS, *WORKER_LINKS, *CALLER_LINKS)),
     *(
         (weight, kind, links)
         for weight, links in ((4, DATABASE_LINKS), (1, NATS_LINKS), (3, WORKER_LINKS), (2, CALLER_LINKS))

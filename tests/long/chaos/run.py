@@ -27,6 +27,7 @@ class Run:
         self._striking = {}
         """The fault in force at each target."""
         self._audits = []
+        self._live = 0
         self._began = time.monotonic()
 
     async def through(self, orders, faults):
@@ -87,14 +88,13 @@ class Run:
         while time.monotonic() < give_up:
             # Calls are counted first, since one that ends may leave a live execution.
             calls = len(self._callers.tasks)
-            # Sending must go on while the database is away.
-            away = "postgres" in self._striking
-            live = 0 if away else await asyncio.to_thread(self._installation.count_live)
-            if live is not None:
-                if calls + live <= most:
-                    return calls + live
-                if calls + live < least:
-                    least, give_up = calls + live, time.monotonic() + _STUCK_SECONDS
+            # Sending goes on while the database is away, by the last count.
+            if "postgres" not in self._striking:
+                self._live = await asyncio.to_thread(self._installation.count_live)
+            if (unfinished := calls + self._live) <= most:
+                return unfinished
+            if unfinished < least:
+                least, give_up = unfinished, time.monotonic() + _STUCK_SECONDS
             await asyncio.sleep(0.5)
         raise TimeoutError
 

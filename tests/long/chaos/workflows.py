@@ -16,6 +16,8 @@ ITEMS = 4
 # No run of bad luck uses these up, so each execution has one right ending.
 RETRY = Retry(attempts=100, delay="100ms", backoff="fixed")
 OPTIONS = {"retry": RETRY, "heartbeat_timeout": f"{LEASE_SECONDS}s"}
+# For the bulk of the work, which on a slow machine would otherwise lose its leases over and over.
+PATIENT = {"heartbeat_timeout": "9s"}
 
 
 def script_of(ctx):
@@ -38,14 +40,14 @@ def add(register, name, act=nothing, items=None, **options):
             await act(ctx)
             return run if items is None else [run] * items
 
-    register(name=name, **OPTIONS, **options)(step)
+    register(name=name, **OPTIONS | options)(step)
 
 
 plain = Workflow("plain")
-add(plain.step, "first")
+add(plain.step, "first", **PATIENT)
 
 
-@plain.step(**OPTIONS)
+@plain.step(**OPTIONS | PATIENT)
 def in_thread(ctx):
     with journal.running(ctx, "in_thread") as run:
         return run
