@@ -92,6 +92,8 @@ class Installation(ExitStack):
                 "execution_retention": f"{stored.RETENTION_SECONDS}s",
                 "event_retention": f"{stored.RETENTION_SECONDS}s",
                 "retention_interval": "2s",
+                # Streams then move between replicas many times in a run.
+                "connection_age": "20s",
             }
             if role != "retention":
                 nats = self.parts["nats"]
