@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -64,8 +65,11 @@ class Installation(ExitStack):
         return self.postgres.sql("SELECT count(*) FROM executions WHERE ended_at IS NULL")[0][0]
 
     def audit(self):
-        """What `headrace check` finds, or None if it could not read the database."""
-        checked = self.command("check", "--json")
+        """What `headrace check` finds, or None if it gave no answer, as when the database is away."""
+        try:
+            checked = self.command("check", "--json")
+        except subprocess.TimeoutExpired:
+            return None
         return json.loads(checked.stdout)["problems"] if checked.stdout else None
 
     def mishaps(self):
