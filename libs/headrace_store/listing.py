@@ -14,6 +14,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from headrace.statuses import ExecutionStatus, Reason
+from headrace_store import labels
 from headrace_store.database import Commas, Connection, Query, Row, each, one_of, probe
 from headrace_store.lookups import SUMMARIES
 from headrace_store.tables import (
@@ -31,6 +32,7 @@ from headrace_store.transitions import STATE_COLUMNS
 _Conditions = list[ColumnElement[bool]]
 _e, _t = executions.c, tasks.c
 _UNUSUAL_REASONS = [str(reason) for reason in Reason if reason is not Reason.FINISHED]
+_PAST_ALL_IDS = "g"
 _STATUS_WIDTH = max(map(len, ExecutionStatus))
 
 _with_key = events.c.key == bindparam("key")
@@ -89,8 +91,9 @@ async def page(db: Connection, filter: Filter, before_id: str | None, size: int)
     else:
         in_step, out_of_step = _by_time(filter)
         span = older + in_step
-        ids = await _among_latest(db, conditions, span, size) if filter.version or filter.build else []
-        if len(ids) < size:
+        if filter.version or filter.build:
+            ids = await _newest_by_label(db, filter, conditions + span, before_id, size)
+        else:
             ids = await _newest_by_standing(db, filter, conditions + span, size)
         if out_of_step:
             ids += await _newest_unusual(db, conditions + out_of_step + _unindexed(older), size)
@@ -171,12 +174,16 @@ async def _newest(db: Connection, conditions: _Conditions, size: int, by: Any = 
     return [id for (id,) in await db.fetch(Query(matches))]
 
 
-async def _among_latest(db: Connection, conditions: _Conditions, span: _Conditions, size: int) -> list[str]:
-    """No index has versions or builds, so a group without the one in use would be read to its end."""
-    edge = select(_e.id).where(*span).order_by(_e.id.desc()).offset(10 * size).limit(1)
-    return await _newest(
-        db, [*conditions, *span, *(_e.id > id for (id,) in await db.fetch(Query(edge)))], size
-    )
+async def _newest_by_label(
+    db: Connection, filter: Filter, conditions: _Conditions, before_id: str | None, size: int
+) -> list[str]:
+    """Goes through those with the version or build, unless the rest of the filter turns most of them away."""
+    end = _PAST_ALL_IDS if filter.until is None else _first_id_at(filter.until + ID_SLACK)
+    ids = await labels.newest(db, filter.version, filter.build, min(before_id or end, end), most := 3 * size)
+    found = await _newest(db, [one_of(_e.id, "labelled", ids), *_unindexed(conditions)], size, by=_e.id + "")
+    if len(found) < size and len(ids) == most:
+        found += await _newest_by_standing(db, filter, [*conditions, _e.id < ids[-1]], size)
+    return found
 
 
 async def _newest_unusual(db: Connection, conditions: _Conditions, size: int) -> list[str]:
@@ -264,5 +271,5 @@ async def _conditions(db: Connection, filter: Filter) -> _Conditions:
         conditions.append(_e.cleans_up.is_not(None) if filter.cleanups else _e.cleans_up.is_(None))
     if filter.build is not None:
         had = exists().where(_t.execution_id == _e.id, _t.build == filter.build)
-        conditions.append((_e.build == filter.build) | had)
+        conditions.append(((_e.build == filter.build) & _e.ended_at.is_(None)) | had)
     return conditions

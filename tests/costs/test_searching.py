@@ -10,7 +10,7 @@ from headrace_store import listing
 from headrace_store.bulk import Insert
 from headrace_store.database import Query
 from headrace_store.listing import Filter
-from headrace_store.tables import ID_SLACK, deployments, executions, workflows
+from headrace_store.tables import ID_SLACK, deployments, executions, tasks, workflows
 
 START, SECOND = 1_800_000_000_000_000, 1_000_000
 STANDINGS = [
@@ -50,16 +50,24 @@ async def store(db, rows):
         workflows,
         [{"deployment": d, "version": v, "created_at": 0, "definition": b""} for d, v in versions],
     )
-    await add(db, executions, rows)
+    await add(db, executions, [row | {"build": row["build"][-1]} for row in rows])
+    task = {"step": "s", "attempt": 1, "status": "COMPLETED", "scheduled_at": 0, "ended_at": 0}
+    # A live one's last task is still open, so only the execution names that one's build.
+    closed = [
+        {"execution_id": row["id"], "number": number, "build": build, **task}
+        for row in rows
+        for number, build in enumerate(row["build"] if row["reason"] else row["build"][:-1])
+    ]
+    await add(db, tasks, closed)
 
 
-def row_of(number, deployment, status, reason, skew=0, version="v1", first_status="WAITING"):
+def row_of(number, deployment, status, reason, skew=0, version="v1", first_status="WAITING", builds="z"):
     at = START + number * SECOND
     return {
         "id": f"{at + skew:014x}{number:018x}",
         "deployment": deployment, "event_id": "", "created_at": at, "revision": 0,
         "first_status": first_status, "status": status, "reason": reason, "version": version, "ended_at": reason and at,
-        "failed_step": "pay" if reason == "STEP_FAILED" else None,
+        "build": builds, "failed_step": "pay" if reason == "STEP_FAILED" else None,
     }  # fmt: skip
 
 
@@ -73,6 +81,7 @@ async def test_pages_and_counts_agree_with_a_plain_search_whatever_the_clocks_sa
             pick(SKEWS),
             pick(["v1", "v2"]),
             pick(["HELD", "DRAFT", "WAITING", "WAITING"]),
+            pick(["x", "xxy", "yy", "yxz", "z"]),
         )
         for number in range(200)
     ]
@@ -82,6 +91,9 @@ async def test_pages_and_counts_agree_with_a_plain_search_whatever_the_clocks_sa
         ({}, lambda row: True),
         ({"deployment": "a"}, lambda row: row["deployment"] == "a"),
         ({"version": "v2"}, lambda row: row["version"] == "v2"),
+        ({"build": "x"}, lambda row: "x" in row["build"]),
+        ({"build": "y", "version": "v1"}, lambda row: "y" in row["build"] and row["version"] == "v1"),
+        ({"build": "x", "failed_step": "pay"}, lambda row: "x" in row["build"] and row["failed_step"]),
         ({"failed_step": "pay"}, lambda row: row["failed_step"]),
         ({"is_test": True}, lambda row: row["first_status"] == "DRAFT"),
         ({"standings": []}, lambda row: False),
@@ -107,10 +119,16 @@ async def test_pages_and_counts_agree_with_a_plain_search_whatever_the_clocks_sa
 
 @pytest.mark.parametrize("engine", ["postgres"])
 async def test_a_page_of_old_matches_does_not_read_through_the_newer_executions(db, database_url):
-    old = [row_of(n, "old", "FAILED", "STEP_FAILED", version="v0", first_status="DRAFT") for n in range(2000)]
-    await store(db, old + [row_of(n, "new", "SUCCEEDED", "FINISHED") for n in range(2000, 12_000)])
+    old = [row_of(n, "old", "FAILED", "STEP_FAILED", 0, "v0", "DRAFT", "ab") for n in range(2000)]
+    new = [
+        row_of(
+            n, "new", "SUCCEEDED", "FINISHED", 0, "v1" if n < 4000 else "v2", builds="z" if n % 400 else "cz"
+        )
+        for n in range(2000, 12_000)
+    ]
+    await store(db, old + new)
     with psycopg.connect(database_url, autocommit=True) as connection:
-        connection.execute("VACUUM ANALYZE executions")
+        connection.execute("VACUUM ANALYZE executions, tasks")
     rows_read = Query(
         text("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'executions'")
     )
@@ -121,6 +139,8 @@ async def test_a_page_of_old_matches_does_not_read_through_the_newer_executions(
         Filter(standings=[("FAILED", ["STEP_FAILED"])]),
         Filter(failed_step="pay"),
         Filter(version="v0"),
+        Filter(version="v1"),
+        *(Filter(build=build) for build in "abcz"),
         Filter(is_test=True),
         Filter(until=START + 2000 * SECOND),
     ]:
