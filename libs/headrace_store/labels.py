@@ -6,7 +6,7 @@ from headrace_store.database import Connection, Query
 from headrace_store.tables import executions, tasks
 
 _e, _t = executions.c, tasks.c
-_NO_LABEL = literal_column("''")
+_NO_LABEL: ColumnElement[str] = literal_column("''")
 
 
 def _newest_with(label: ColumnElement[str], id: ColumnElement[str], *only: ColumnElement[bool]) -> Query:
