@@ -9,6 +9,8 @@ from headrace_scheduler.streams import WorkerStream
 from headrace_store.queues import BLOCKED, POOLS, parts_of, switched_queues
 
 _QUEUES_PER_COMMIT = 32
+# Each turn costs a statement, so free slots are split no further. Queues that get none are first next time.
+_MOST_SHARES = 8
 # Pools whose queues are remembered between polls. A sweep finds those of any other.
 _MOST_UNSERVED = 10_000
 
@@ -113,7 +115,12 @@ class Dispatch:
                     if stream.polls:
                         stream.in_claim = True
                         self._in_claim.append(stream)
-                yield queue, self._ready.pop(queue, 0), streams, -(-free // (len(due) - place))
+                yield (
+                    queue,
+                    self._ready.pop(queue, 0),
+                    streams,
+                    -(-free // min(len(due) - place, _MOST_SHARES)),
+                )
 
     def _serving(self, queue: str) -> list[WorkerStream]:
         if self.packing.is_left(queue):

@@ -6,6 +6,7 @@ They keep out of each other's way as replicas do, by locks and revisions.
 
 import asyncio
 
+from headrace.statuses import Reason
 from headrace_lifecycle.reports import Complete
 from headrace_scheduler.aftermath import Aftermath
 from headrace_scheduler.agenda import Agenda
@@ -96,8 +97,7 @@ class Obeying:
 
     def _obey(self, commit: Commit, entry: Entry, order: Order, was_full: bool) -> None:
         record, stream, command = entry.record, order.stream, order.command
-        if order.took:
-            self._agenda.dispatch.packing.note_step(record.deployment, order.took)
+        timed = entry.state.claimed(order.report) if order.took and order.report else None
         if (
             order.may_follow
             and stream
@@ -108,6 +108,9 @@ class Obeying:
                 command.token, command.output, command.delay, stream.taker(record.id, record.deployment)
             )
         commit.apply(entry, command, stream, order.report)
+        if timed:
+            ended = entry.state.reason is Reason.FINISHED
+            self._agenda.dispatch.packing.note_step(record.deployment, timed.step, order.took, ended)
 
     def _keeps_slot(self, record: Record, stream: WorkerStream, now: int, was_full: bool) -> bool:
         if stream.free <= 0 or not stream.serves(record):

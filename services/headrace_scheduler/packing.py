@@ -5,8 +5,11 @@ worker, through one replica. Slower steps are spread over all of them. None of t
 """
 
 import secrets
+from collections import defaultdict
 from collections.abc import Mapping
 from operator import methodcaller
+
+from msgspec import Struct
 
 from headrace_scheduler.streams import WorkerStream
 
@@ -16,26 +19,43 @@ _PACK = 4_000
 _PROMPT = 100_000
 # How long a replica's word that it has a queue in hand is good for: as long as a lost notice may delay work.
 _TRUST = 1_000_000
-# The mean of a deployment's steps follows about this many of the latest.
+# A step's mean time follows about this many of its latest runs.
 _MEMORY = 256
 # With smaller batches than this, the steps cost more than spreading them does.
 _WORTH_KEEPING = 16
 
 
+class _Pace(Struct):
+    """An execution stays with its worker from step to step, so a deployment goes by its slowest."""
+
+    means: dict[str, tuple[float, int]] = {}
+    slowest: float = 0
+    slowest_step: str = ""
+    known: bool = False
+    """An execution has been seen to its end. Until then, a slow step may be yet to come."""
+
+
 class Packing:
     def __init__(self) -> None:
         self.replica = secrets.token_hex(8)
-        self._paces: dict[str, tuple[float, int]] = {}
+        self._paces = defaultdict[str, _Pace](_Pace)
         self._left: dict[str, int] = {}
 
-    def note_step(self, deployment: str, took: int) -> None:
-        mean, count = self._paces.get(deployment, (0, 1))
+    def note_step(self, deployment: str, step: str, took: int, ended: bool) -> None:
+        """`ended` says that it was its execution's last."""
+        pace = self._paces[deployment]
+        mean, count = pace.means.get(step, (0, 1))
         # Capped, since now and then a quick step loses the processor.
-        self._paces[deployment] = mean + (min(took, _PACK) - mean) / count, min(count + 1, _MEMORY)
+        mean += (min(took, _PACK) - mean) / count
+        pace.means[step] = mean, min(count + 1, _MEMORY)
+        if mean > pace.slowest or step == pace.slowest_step:
+            pace.slowest, pace.slowest_step = mean, step
+        pace.known |= ended
 
     def _batch_size(self, deployment: str) -> int:
-        """How many tasks one worker gets through in a moment. Zero, until that is known."""
-        return int(_PACK / self._paces[deployment][0]) if deployment in self._paces else 0
+        """How many executions one worker takes through any of their steps in a moment."""
+        pace = self._paces.get(deployment)
+        return int(_PACK / pace.slowest) if pace and pace.known else 0
 
     def choose(self, streams: list[WorkerStream], queue: str, deployment: str, now: int) -> WorkerStream:
         """The first worker that keeps up, or else the one with the most room."""

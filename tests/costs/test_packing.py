@@ -48,6 +48,26 @@ async def test_steps_are_packed_only_while_they_are_known_to_be_quick(stack, con
     assert await burst(stack, workers, 30) == [10, 10, 10]
 
 
+async def test_one_slow_step_among_many_quick_ones_spreads_its_workflow(stack, connect):
+    flow = offer("flow", *(step(f"step{number}") for number in range(6)))
+    workers = [await connect(flow, concurrency=50) for _ in range(3)]
+    await burst(stack, workers, 1)
+    for took in (QUICK, SLOW, QUICK, QUICK, QUICK, QUICK):
+        await eventually(lambda: any(worker.tasks for worker in workers), "the next step")
+        await finish(workers, took)
+
+    assert await burst(stack, workers, 9) == [3, 3, 3]
+
+
+async def test_nothing_is_packed_until_a_whole_execution_has_been_seen(stack, connect):
+    workers = [await connect(offer("flow", step("first"), step("last")), concurrency=50) for _ in range(3)]
+    await burst(stack, workers, 1)
+    await finish(workers, QUICK)
+    await eventually(lambda: workers[0].tasks, "the last step")
+
+    assert await burst(stack, workers, 8) == [3, 3, 3]
+
+
 async def test_a_worker_that_is_full_or_silent_is_passed_over(stack, connect, monkeypatch):
     workers = [await connect(FLOW, concurrency=10) for _ in range(3)]
     await burst(stack, workers, 1)
@@ -68,7 +88,7 @@ async def test_a_worker_says_how_long_steps_take_so_heavy_ones_use_all_workers(s
     for _ in range(3):
         await stack.add_worker(flow)
     await stack.client.run("flow", None)
-    assert stack.schedulers[0]._agenda.dispatch.packing._paces["flow"][0] > 3000
+    assert stack.schedulers[0]._agenda.dispatch.packing._paces["flow"].slowest > 3000
 
     await asyncio.gather(*(stack.client.run("flow", None) for _ in range(30)))
 
