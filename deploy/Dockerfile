@@ -10,7 +10,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY libs libs
 COPY services services
 RUN python -m venv /opt/headrace
-RUN /opt/headrace/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
+RUN /opt/headrace/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM ${BASE}
 RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf /var/lib/apt/lists/*

@@ -13,7 +13,6 @@ PACKAGES = [
     "kubernetes-client=1.34",
     "kubernetes-helm=4",
     "kubernetes-server=1.34",
-    "prometheus",
     "tini",
 ]
 

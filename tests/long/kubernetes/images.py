@@ -40,7 +40,8 @@ def build(dockerfile, context, root, on=None, **arguments):
             continue
         verb, text = line.split(" ", 1)
         text = _OWN_PATH.sub(f"{root}/", text)
-        text = Template(text).substitute(arguments | (image.env if image else {}))
+        if verb != "RUN":
+            text = Template(text).substitute(arguments | (image.env if image else {}))
         words = shlex.split(text)
         match verb:
             case "ARG":
@@ -65,7 +66,7 @@ def build(dockerfile, context, root, on=None, **arguments):
                 pass
             case "RUN":
                 # pip needs this machine's settings to find its index.
-                env = os.environ | image.env
+                env = os.environ | arguments | image.env
                 done = subprocess.run(
                     text, shell=True, cwd=image.workdir, env=env, capture_output=True, text=True
                 )
