@@ -14,6 +14,8 @@ class Reconcile(Struct, frozen=True, gc=False):
     held: Container[str]
     restarted: bool
     """It is a new process under an old name, so what it lacks may have been started."""
+    as_of: int
+    """When it said what it holds. It may have moved on to another replica since, and been given more."""
 
     def apply(self, decision: Decision) -> None:
         for task in list(decision.state.tasks.values()):
@@ -22,6 +24,7 @@ class Reconcile(Struct, frozen=True, gc=False):
                 task.number not in decision.state.tasks
                 or claim is None
                 or task.worker != self.worker
+                or claim.since > self.as_of
                 or claim.token in self.held
             ):
                 continue

@@ -176,7 +176,7 @@ executions = Table(
     _partial("executions_by_origin", "cleans_up IS NOT NULL", "cleans_up"),
     _partial("executions_by_root", "root_id IS NOT NULL", "root_id", "ended_at"),
     _partial("executions_by_version", "version <> ''", "version", "id"),
-    _partial("executions_by_build", "build <> ''", "build", "id"),
+    _partial("executions_by_build", "build <> '' AND ended_at IS NULL", "build", "id"),
     # One index for all that people search for and an ordinary run is not, since each index slows every write.
     Index(
         "executions_unusual",

@@ -157,8 +157,8 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         await asyncio.gather(*self._farewells)
 
     async def _welcome(self, hello: pb.Hello) -> tuple[WorkerStream, list[str]]:
-        stream, declared = read_hello(hello, self._db.now(), self._catalog.bounds, self._block_depth)
-        db = self._db
+        db, heard_at = self._db, self._db.now()
+        stream, declared = read_hello(hello, heard_at, self._catalog.bounds, self._block_depth)
         if self._closed:
             raise rpc.stopping()
         for old in list(self._dispatch.streams):
@@ -175,8 +175,9 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             usual_retention=self._usual_retention,
         )
         await self._adopt(declared)
+        reconcile = Reconcile(stream.worker, stream, not hello.reconnecting, heard_at)
         for (execution_id,) in await db.fetch(transitions.LEASED_TO_WORKER, worker=stream.worker):
-            self._agenda.submit(Order(execution_id, Reconcile(stream.worker, stream, not hello.reconnecting)))
+            self._agenda.submit(Order(execution_id, reconcile))
         queues = await db.fetch(transitions.QUEUES_WITH_JOBS)
         if self._closed:
             raise rpc.stopping()

@@ -168,7 +168,7 @@ class Lifecycle(RuleBasedStateMachine):
     @precondition(lambda self: held(self.world.state))
     @rule(restarted=st.booleans())
     def reconnect_empty_handed(self, restarted):
-        self.world.apply(Reconcile("worker", (), restarted))
+        self.world.apply(Reconcile("worker", (), restarted, self.world.now))
         assert not held(self.world.state)
 
     @precondition(lambda self: self.main.cleanups)
