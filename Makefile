@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: run test lint servers stubs format pins github chaos fuzz kubernetes languages
 .PHONY: bench bench-all bench-chart bench-structure bench-lifecycle bench-intake bench-interfaces
-.PHONY: bench-console protos-baseline
+.PHONY: bench-console bench-conductor bench-recovery protos-baseline
 
 run: $(VENV)/.installed  ## Start `headrace dev` on an example and send it a delivery
 	$(BIN)/python examples/tour.py
@@ -82,6 +82,12 @@ bench-interfaces: $(VENV)/.installed servers  ## Single calls through each inter
 
 bench-console: $(VENV)/.installed servers  ## Every page, with a million executions stored
 	$(BIN)/python -m benchmarks.console $(ARGS)
+
+bench-conductor: $(VENV)/.installed servers  ## Workflows and timeouts through Conductor's REST API
+	$(BIN)/python -m benchmarks.conductor $(ARGS)
+
+bench-recovery: $(VENV)/.installed servers  ## How soon work flows again after a fault, and overload
+	$(BIN)/python -m benchmarks.recovery $(ARGS)
 
 chaos: $(VENV)/.installed servers  ## The slow fault tests, then a seeded run of faults under load
 	$(BIN)/pytest -q tests/long/faults
