@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import Engine, column, select, table, text
+from sqlalchemy import Engine, Text, column, select, table, text
 
 from headrace.errors import SetupError
 from headrace_store.database import Query
@@ -10,7 +10,7 @@ from headrace_store.database import Query
 MIGRATIONS = Path(__file__).parent / "migrations"
 # A migration's file starts with its revision. Reading names spares each service Alembic's import.
 REVISIONS = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-REVISION = select(column("version_num")).select_from(table("alembic_version"))
+REVISION = select(column("version_num", Text)).select_from(table("alembic_version"))
 STORED_REVISION = Query(REVISION)
 MIGRATION_LOCK = 0x68656164
 

@@ -122,7 +122,8 @@ def test_no_variable_that_the_docs_name_is_taken_for_a_misspelling(monkeypatch):
         for page in ROOT.glob("docs/*.md")
         for name in re.findall(r"HEADRACE_[A-Z_]+[A-Z]", page.read_text())
     }
-    for name in names:
+    # These two are shown as mistakes.
+    for name in names - {"HEADRACE_PORT", "HEADRACE_EVENTS_RETENTION"}:
         monkeypatch.setenv(name, "1")
 
     assert "HEADRACE_TOKEN" in names and Settings.load() is not None

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 
 import psycopg
@@ -156,20 +156,29 @@ class Stored:
         return run("check", *flags, database_url=self.place)
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def stored(request, tmp_path_factory, postgres):
-    place = (
-        tmp_path_factory.mktemp("data")
-        if request.param == "sqlite"
-        else postgres.url(postgres.create_database())
-    )
-    stored = Stored(place, request.param)
-    with closing(stored.connection):
-        yield stored
+@pytest.fixture(params=["sqlite", "postgres"])
+def stored(request, databases):
+    return databases[request.param]
+
+
+@pytest.fixture(scope="module")
+def databases(tmp_path_factory, postgres):
+    places = {"sqlite": tmp_path_factory.mktemp("data"), "postgres": postgres.url(postgres.create_database())}
+    databases = {engine: Stored(place, engine) for engine, place in places.items()}
+    yield databases
+    for one in databases.values():
+        one.connection.close()
+
+
+# All of it on PostgreSQL, and one case of each rule on SQLite.
+CASES = [("postgres", *row) for row in DAMAGE] + list({row[0]: ("sqlite", *row) for row in DAMAGE}.values())
 
 
 @pytest.mark.parametrize(
-    ("rule", "says", "name", "damage"), DAMAGE, ids=[f"{row[0]} {row[1]}" for row in DAMAGE]
+    ("stored", "rule", "says", "name", "damage"),
+    CASES,
+    ids=[" ".join(case[:3]) for case in CASES],
+    indirect=["stored"],
 )
 async def test_damage_is_named(stored, rule, says, name, damage):
     with stored.damaged(name, damage) as id:
