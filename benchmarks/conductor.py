@@ -33,7 +33,7 @@ async def gateway():
         on_headrace.running() as services,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session,
     ):
-        services.api = f"{services.start('serve', 'conductor').ready().url}/api"
+        services.api = f"http://127.0.0.1:{services.start('serve', 'conductor').ready().http_port}/api"
 
         async def call(method, path, body=None, **query):
             async with session.request(
