@@ -20,7 +20,6 @@ from headrace_store import schema
 from headrace_store.postgres import Postgres
 from headrace_store.sqlite import Sqlite
 from tests.harness.servers import PostgresServer, program
-from tests.upgrades import scene
 
 HERE = Path(__file__).parent
 
@@ -40,6 +39,8 @@ def record_with(revision):
 
 def record(commit, into):
     assert Path(schema.__file__).is_relative_to(Path.cwd()), "the installed code would have been recorded"
+    # Under a bare name, since tracebacks are stored.
+    exec(compile((HERE / "scene.py").read_text(), "scene.py", "exec"), scene := {"__name__": "scene"})
     with PostgresServer() as server:
         url = server.url(server.create_database())
         Postgres(url).migrate()
@@ -51,7 +52,7 @@ def record(commit, into):
                 # Both are stored, and are nobody's business.
                 patch.setattr("socket.gethostname", lambda: "host")
                 headrace.client.executions._actor = "operator"
-                scene.fill(headrace, patch)
+                scene["fill"](headrace, patch)
                 heading = f"-- Written by commit {commit} at {db.now()}. See record.py.\n"
                 (into / f"{schema.REVISIONS[-1]}-{commit}.{engine}.sql").write_text(heading + dump())
 
