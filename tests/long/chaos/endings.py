@@ -41,7 +41,7 @@ def possible_verbs(execution, calls):
     for call in calls:
         if call.answer == "done":
             lists = [[*verbs, call.verb] for verbs in lists]
-        elif call.answer == "not found" and (execution.collected_at or 1 << 62) <= call.answered_at:
+        elif call.answer == "not found" and execution.gone_by(call.answered_at):
             lists += [[*verbs, call.verb] for verbs in lists]
     return lists
 

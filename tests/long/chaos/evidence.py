@@ -72,6 +72,9 @@ class Execution(Struct):
     def completed(self):
         return [task for task in self.tasks if task.status == "COMPLETED"]
 
+    def gone_by(self, time):
+        return self.collected_at is not None and self.collected_at <= time
+
     def times(self, cause):
         return sum(change.cause.startswith(cause) for change in self.history)
 

@@ -158,7 +158,7 @@ def answers_agree_with_the_record(evidence):
         happened += ["skip" for task in execution.tasks if task.status == "SKIPPED"]
         if happened not in endings.possible_verbs(execution, calls):
             yield f"the operator of {execution.id} was told {calls}, and what happened is {happened}"
-        if any(call.answer == "not found" for call in calls) and not execution.collected_at:
+        if any(call.answer == "not found" and not execution.gone_by(call.answered_at) for call in calls):
             yield f"the operator of {execution.id} was told that it does not exist"
     for delivery, execution in evidence.of("approval"):
         calls = evidence.calls.get(execution.id, [])
