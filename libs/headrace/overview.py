@@ -20,7 +20,7 @@ class Count:
 
 @dataclass(slots=True)
 class Endings:
-    """How many executions ended between two times. Children and cleanups are not counted."""
+    """How many executions ended between two times. Cleanups are not counted."""
 
     since: datetime
     until: datetime

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, func, literal_column, select
+from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, func, literal_column, select, union_all
 
 from headrace.statuses import ExecutionStatus
 from headrace_store.database import Commas, Connection, Query, Row, each, one_of, probe
@@ -60,10 +60,31 @@ _FAILURES = Query(
 )
 
 _since = bindparam("since", type_=BigInteger)
-_ended = (_e.ended_at >= _since, _e.ended_at.is_not(None), _e.root_id.is_(None))
-_EDGE = Query(select(_e.ended_at).where(*_ended).order_by(_e.ended_at.desc()).offset(_most).limit(1))
-_place = (_e.ended_at - _since).op("/")(bindparam("interval", type_=BigInteger))
-_endings = select(_e.deployment, _e.status, _place.label("place")).where(*_ended).subquery()
+# Delivered executions have one index of endings, and children and cleanups another.
+_ended = [
+    (_e.ended_at >= _since, _e.ended_at.is_not(None), kind)
+    for kind in (_e.root_id.is_(None), _e.root_id.is_not(None))
+]
+_EDGES = Query(
+    select(
+        *(
+            select(_e.ended_at)
+            .where(*some)
+            .order_by(_e.ended_at.desc())
+            .offset(_most)
+            .limit(1)
+            .scalar_subquery()
+            for some in _ended
+        )
+    )
+)
+_place = (_e.ended_at - _since) // bindparam("interval", type_=BigInteger)
+_endings = union_all(
+    *(
+        select(_e.deployment, _e.status, _place.label("place")).where(*some, _e.cleans_up.is_(None))
+        for some in _ended
+    )
+).subquery()
 ENDINGS = Query(select(*_endings.c, func.count()).group_by(*_endings.c))
 """Deployment, status, the interval's place, and how many. `edge_of_endings` tells how far back it may go."""
 
@@ -106,7 +127,7 @@ async def real_failures(db: Connection, ids: list[str], since: int) -> list[Row]
     return sorted(await db.fetch(_FAILURES, ids=ids, since=since), key=lambda row: -row[2])
 
 
-async def edge_of_endings(db: Connection, since: int, most: int) -> int | None:
-    """If more than `most` executions have ended since then, the time after which no more than that have."""
-    rows = await db.fetch(_EDGE, since=since, most=most)
-    return rows[0][0] if rows else None
+async def edge_of_endings(db: Connection, since: int, most: int) -> int:
+    """The time after which at most `most` executions have ended, and as many children; 0 if that is so `since`."""
+    [edges] = await db.fetch(_EDGES, since=since, most=most)
+    return max(edge or 0 for edge in edges)

@@ -43,6 +43,7 @@ def _greeting(host: Host, workflows: Sequence[Workflow], data: Path) -> str:
     )
     return f"""Headrace is ready.
   Workflows  {", ".join(workflow.name for workflow in workflows)}
+  Console    {host.url}
   gRPC       {host.grpc_address}
   Webhooks   {host.url}/hooks/{workflows[0].source.name}
   Data       {data}

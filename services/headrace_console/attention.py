@@ -69,7 +69,7 @@ def _failures(view: Overview) -> Iterator[Concern]:
             "bad",
             view.name,
             f"{group.executions} failed{where}",
-            f"{error}last {words.ago(group.last_at)}",
+            f"{error}the latest {words.ago(group.last_at)}",
             url(
                 "executions",
                 deployment=view.name,
@@ -87,7 +87,7 @@ def _refused(subject: str, refusals: Sequence[RefusalCount], link: str) -> Itera
         if words.is_recent(refusal.last_at):
             advice = words.REFUSALS.get(refusal.cause, "")
             yield Concern(
-                "hold",
+                "bad",
                 subject,
                 f"Deliveries refused: {words.label(refusal.cause).lower()}",
                 f"{advice} {refusal.count:,} so far, the last {words.ago(refusal.last_at)}.",

@@ -48,7 +48,6 @@ def _environment() -> Environment:
         auto_reload=False,
         finalize=_visible,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.globals |= {

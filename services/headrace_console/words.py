@@ -9,6 +9,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from headrace import wire
 from headrace.overview import Count
+from headrace.v1.events_pb2 import Event
+from headrace.v1.executions_pb2 import Execution
 
 Time = Timestamp | datetime
 
@@ -163,6 +165,14 @@ def clock(at: Time, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
 def short(id: str) -> str:
     """Ids begin with their time, so it is the end that tells them apart."""
     return f"…{id[-8:]}"
+
+
+def title(record: Execution | Event) -> str:
+    """Its key, if the sender chose that. Otherwise the key is made of ids."""
+    own = record.id if isinstance(record, Event) else record.event_id
+    if record.key in ("", own) or (isinstance(record, Execution) and record.parent_id):
+        return short(record.id)
+    return record.key if len(record.key) <= 48 else f"{record.key[:47]}…"
 
 
 def place(step: str, item: Iterable[int]) -> str:

@@ -23,7 +23,7 @@ from headrace_store.queues import BLOCKED, parts_of
 _SECOND, _DAY = 1_000_000, 86_400_000_000
 _INTERVALS = 30
 _ROUND_SECONDS = (1, 2, 4, 10, 20, 30, 60, 120, 240, 720, 1440, 3600, 10_800, 21_600, 43_200, 86_400)
-_MOST_ENDINGS, _MOST_FAILURES = 20_000, 1000
+_MOST_COUNTED, _MOST_ENDINGS, _MOST_FAILURES = 10_000, 20_000, 1000
 _decode_state = msgspec.msgpack.Decoder(State).decode
 _Views = dict[str, pb.DeploymentOverview]
 
@@ -42,7 +42,7 @@ async def overview_of(
         )
         for row in deployments
     }
-    cap = 10_000 if len(views) <= 10 else 1000
+    cap = _MOST_COUNTED if len(views) <= 10 else _MOST_COUNTED // 10
     groups = await overview.groups(db, list(views), cap + 1)
     for group in groups:
         views[group.deployment].statuses.add(
@@ -55,7 +55,7 @@ async def overview_of(
             # Another replica's clock may be a moment ahead.
             endings, field = views[name].endings[min(place, _INTERVALS - 1)], status.lower()
             setattr(endings, field, getattr(endings, field) + count)
-    if failed := {group.deployment: group.size for group in groups if group.status is ExecutionStatus.FAILED}:
+    if failed := [group.deployment for group in groups if group.status is ExecutionStatus.FAILED]:
         await _add_failures(db, views, failed, now - _DAY)
     await _add_unoffered(db, catalog, views, cap)
     return response
@@ -72,13 +72,13 @@ async def _span(db: Connection, period: int, now: int) -> tuple[int, int]:
         spans.append(((now // interval + 1 - _INTERVALS) * interval, interval))
         if interval * _INTERVALS >= period:
             break
-    edge = await overview.edge_of_endings(db, spans[-1][0], _MOST_ENDINGS) or 0
+    edge = await overview.edge_of_endings(db, spans[-1][0], _MOST_ENDINGS)
     return next((span for span in reversed(spans) if span[0] > edge), spans[0])
 
 
-async def _add_failures(db: Connection, views: _Views, failed: dict[str, int], since: int) -> None:
+async def _add_failures(db: Connection, views: _Views, failed: list[str], since: int) -> None:
     share = max(_MOST_FAILURES // len(failed), 10)
-    newest = await overview.newest_failed(db, list(failed), share)
+    newest = await overview.newest_failed(db, failed, share)
     rows = await overview.real_failures(db, [id for ids in newest.values() for id in ids], since)
     states = {id: _decode_state(state) for id, _, _, state in rows}
     blamed = [(id, state.error_task) for id, state in states.items() if state.error_task]
@@ -95,7 +95,7 @@ async def _add_failures(db: Connection, views: _Views, failed: dict[str, int], s
                 step=state.failed_step,
                 error=Failure(type=error.type, message=clipped(error.message, 300)) if error else None,
                 # If the oldest that was looked at is recent, those before it may be too.
-                executions=pb.CappedCount(capped=failed[name] > share and min(newest[name]) in states),
+                executions=pb.CappedCount(capped=len(newest[name]) == share and min(newest[name]) in states),
                 last_id=id,
                 last_at=timestamp(ended_at),
             )

@@ -1,24 +1,9 @@
 """Resume and cancel URLs, in a real browser."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from headrace import Workflow
-
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on PATH; run deploy/install-servers"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=[*FLAGS, "--disable-gpu", "--no-first-run"]
-        )
-        yield browser.new_page()
 
 
 class Approval:
@@ -51,7 +36,7 @@ def approval(headrace):
 
 def press(page, button, heading):
     page.get_by_role("button", name=button).click()
-    expect(page.get_by_role("heading")).to_have_text(heading, timeout=30_000)
+    expect(page.get_by_role("heading")).to_have_text(heading)
 
 
 @pytest.mark.parametrize(

@@ -25,12 +25,12 @@ async def overview(visit: Visit) -> web.Response:
     views, of_sources, running = await asyncio.gather(_views(visit), _source_concerns(visit), _running(visit))
     concerns = attention.of_deployments(views)
     troubled = {concern.subject for concern in concerns}
-    # With many deployments, those in trouble get the cards.
+    # With many deployments, those in trouble get the cards. Those that never ran come last.
     chosen = sorted(views, key=lambda view: (view.name not in troubled, not view.counts))[:_MOST_CARDS]
     carded = {view.name for view in chosen}
     return visit.page(
         "overview",
-        views=[view for view in views if view.name in carded],
+        views=sorted(chosen, key=lambda view: (not view.counts, view.name)),
         others=[view for view in views if view.name not in carded],
         concerns=concerns + of_sources,
         running=running,

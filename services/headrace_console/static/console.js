@@ -17,21 +17,30 @@ function morph(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const unused = [...old.childNodes];
-  const wanted = [...fresh.childNodes].map((child) => {
-    const place = unused.findIndex((other) => other.nodeName === child.nodeName && other.id === child.id);
-    if (place < 0) return child;
-    const [kept] = unused.splice(place, 1);
+  // Nothing is moved, since that would take its focus away. Only the search for an id passes over one.
+  let next = old.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    let kept = next;
+    while (child.tagName && kept && !isSame(kept, child) && (child.id || !kept.id)) kept = kept.nextSibling;
+    if (!kept || !isSame(kept, child)) {
+      old.insertBefore(child, next);
+      continue;
+    }
+    while (next !== kept) next = removed(next);
+    next = kept.nextSibling;
     morph(kept, child);
-    return kept;
-  });
-  for (const child of unused) child.remove();
-  wanted.forEach((child, place) => {
-    if (old.childNodes[place] === child) return;
-    // Moving an element takes its focus away, so text makes room for it.
-    while (child.parentNode === old && old.childNodes[place].nodeType === Node.TEXT_NODE) old.append(old.childNodes[place]);
-    if (old.childNodes[place] !== child) old.insertBefore(child, old.childNodes[place] ?? null);
-  });
+  }
+  while (next) next = removed(next);
+}
+
+function isSame(old, fresh) {
+  return old.nodeName === fresh.nodeName && old.id === fresh.id;
+}
+
+function removed(node) {
+  const following = node.nextSibling;
+  node.remove();
+  return following;
 }
 
 async function update() {
