@@ -1,20 +1,24 @@
 """Pausing, ending and reviving workflows, as Conductor means it."""
 
+import time
 from contextlib import suppress
 from typing import Any
 
 from headrace.client import rpcs
-from headrace.errors import InvalidArgument, InvalidState, NotFound
+from headrace.errors import HeadraceError, InvalidArgument, InvalidState, NotFound
 from headrace.names import new_id
 from headrace.v1 import executions_pb2 as pb
-from headrace.v1 import workers_pb2
+from headrace.v1 import statuses_pb2, workers_pb2
+from headrace.v1.actions_pb2 import ACTION_KIND_RETRY
 from headrace.values import encodable
 from headrace_conductor import calls, core, forks, rows
 from headrace_conductor.core import Core
 from headrace_conductor.naming import address_of
 from headrace_conductor.registry import Registry
-from headrace_conductor.runs import Run, Runs, status_of
+from headrace_conductor.runs import SETTLING, Run, Runs
 from headrace_conductor.shapes import Json, Shape
+
+_GAVE_AN_OUTPUT = (statuses_pb2.TASK_STATUS_COMPLETED, statuses_pb2.TASK_STATUS_COMPLETED_WITH_ERRORS)
 
 
 class RerunRequest(Shape):
@@ -45,18 +49,23 @@ class Control:
             raise _not_from(run, "terminate")
         if run.status in ("FAILED", "TIMED_OUT"):
             # Only a live execution can be cancelled. While it is paused, nothing of it runs.
-            await self._act(id, "RETRY", paused=True)
+            await self._act(id, "RETRY", paused=True, keep_children=True)
         if run.status != "TERMINATED":
-            await self._act(id, "CANCEL", note=encodable(reason))
+            await self.cancel(id, reason)
+            await self._until_ended(run.open_children, time.monotonic() + SETTLING)
+
+    async def cancel(self, id: str, reason: str) -> None:
+        await self._act(id, "CANCEL", note=encodable(reason))
 
     async def remove(self, id: str) -> None:
-        await self._runs.plan_of(await self._core.execution(id))
+        await self._ended(id, "remove")
         await self._core.call(core.DELETE_EXECUTION, pb.DeleteExecutionRequest(id=id))
 
     async def retry(self, id: str, inside_children: bool) -> None:
-        run = await self._runs.read(id)
-        if not run.ended or run.status == "COMPLETED":
-            raise _not_from(run, "retry")
+        run = await self._ended(id, "retry", NotFound)
+        latest = {row.call.ref: row.status for row in run.rows}.values()
+        if run.status == "COMPLETED" or (run.status != "TIMED_OUT" and set(latest) <= set(rows.SUCCESSFUL)):
+            raise InvalidState(f"workflow {id} is {run.status}, with no task to retry; restart or rerun it")
         permitted = [
             row
             for row in run.rows
@@ -74,14 +83,13 @@ class Control:
         run = await self._ended(id, "restart")
         definition = run.plan.definition
         if run.status == "COMPLETED" and not definition.restartable:
-            raise InvalidState(f"workflow {id} is COMPLETED, and its definition is not restartable")
-        if (
-            latest
-            and (version := await self._registry.version_of(definition.name, None)) != definition.version
-        ):
+            raise NotFound(
+                f"workflow {id} is COMPLETED, and its definition is not restartable; start a new one"
+            )
+        if latest and await self._registry.deployment(definition.name, None) != run.execution.deployment:
             raise InvalidArgument(
-                f"workflow {id} runs version {definition.version}, and cannot move to version {version}; "
-                "start a new one, or restart it without useLatestDefinitions"
+                f"workflow {id} does not run the latest registered version of {definition.name!r}, and cannot "
+                "move to it; start a new one, or restart it without useLatestDefinitions"
             )
         run.rerun.task_inputs = {}
         if latest:
@@ -121,12 +129,32 @@ class Control:
         if (run := await self._runs.read(id)).ended:
             raise _not_from(run, "reset the callbacks of")
         delayed = [row for row in run.rows if row.call.is_polled and row.record.HasField("due_at")]
-        await self._core.report([workers_pb2.Report(token=address_of(row.id), rerun={}) for row in delayed])
+        reports = [
+            workers_pb2.Report(
+                token=address_of(row.id), rerun={"state": rows.callback_state(row.id, row.output)}
+            )
+            for row in delayed
+        ]
+        await self._core.report(reports)
 
-    async def _ended(self, id: str, verb: str) -> Run:
+    async def _ended(self, id: str, verb: str, refusal: type[HeadraceError] = InvalidState) -> Run:
+        """Also waits for its ancestors to hear of the ending, which they otherwise would after it is revived."""
         if not (run := await self._runs.read(id)).ended:
-            raise _not_from(run, verb)
+            raise _not_from(run, verb, refusal)
+        child, deadline = run.execution, time.monotonic() + SETTLING
+        while child.parent_id and child.HasField("ended_at"):
+            parent = await self._core.execution(child.parent_id)
+            task = _task_for(child, parent)
+            if task is None or task.HasField("ended_at") or not await self._runs.changes(parent, deadline):
+                child = parent
         return run
+
+    async def _until_ended(self, children: list[str], deadline: float) -> None:
+        """A parent's ending reaches its children a moment later."""
+        for id in children:
+            if await self._runs.ends(id, deadline):
+                tasks = (task for step in (await self._core.execution(id)).steps for task in step.tasks)
+                await self._until_ended([task.child_id for task in tasks if task.child_id], deadline)
 
     async def _descendant(self, run: Run, task_id: str) -> Run:
         """The sub-workflow, at any depth, that has this task."""
@@ -150,15 +178,8 @@ class Control:
         """Each that ended through this one is retried, and waits for the same child again."""
         while child.parent_id:
             parent = await self._core.execution(child.parent_id)
-            tasks = [step.tasks[-1] for step in parent.steps if step.tasks]
-            blamed = any(
-                task.child_id == child.id and (task.step == parent.failed_step or not parent.failed_step)
-                for task in tasks
-            )
-            is_item = any(
-                task.child_id == child.id and task.item for step in parent.steps for task in step.tasks
-            )
-            if status_of(parent) in ("RUNNING", "PAUSED", "COMPLETED") or not (blamed or is_item):
+            task = _task_for(child, parent)
+            if not task or task.status in _GAVE_AN_OUTPUT or ACTION_KIND_RETRY not in parent.actions:
                 break
             child = parent
             await self._act(parent.id, "RETRY", keep_children=True)
@@ -171,8 +192,19 @@ class Control:
         )
 
 
-def _not_from(run: Run, verb: str) -> InvalidState:
-    return InvalidState(f"cannot {verb} workflow {run.id}, which is {run.status}")
+def _task_for(child: pb.Execution, parent: pb.Execution) -> pb.TaskRecord | None:
+    """The parent's task that started it, unless a retry or a restart has put another in its place."""
+    latest = {
+        (task.step, *task.item): task
+        for step in parent.steps
+        for task in step.tasks
+        if task.child_id and not task.void
+    }
+    return next((task for task in latest.values() if task.child_id == child.id), None)
+
+
+def _not_from(run: Run, verb: str, refusal: type[HeadraceError] = InvalidState) -> HeadraceError:
+    return refusal(f"cannot {verb} workflow {run.id}, which is {run.status}")
 
 
 def _no_task_to_rerun(id: str, task_id: str) -> InvalidArgument:

@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp.web import Request, Response
 
 from headrace_conductor import web
-from headrace_conductor.registry import Registry, no_such_task_def, no_such_workflow
+from headrace_conductor.registry import Registry, checked, no_such_task_def
 from headrace_runtime.access import Role
 
 
@@ -17,7 +17,8 @@ class MetadataApi:
         return [
             ("POST", "/metadata/workflow", Role.OPERATE, self._create_workflow),
             ("PUT", "/metadata/workflow", Role.OPERATE, self._put_workflows),
-            ("GET", "/metadata/workflow", Role.READ, lambda _: self._registry.workflows()),
+            ("GET", "/metadata/workflow", Role.READ, self._all_workflows),
+            ("POST", "/metadata/workflow/validate", Role.OPERATE, self._validate),
             ("GET", "/metadata/workflow/{name}", Role.READ, self._get_workflow),
             ("DELETE", "/metadata/workflow/{name}/{version}", Role.OPERATE, self._drop_workflow),
             ("POST", "/metadata/taskdefs", Role.OPERATE, self._create_task_defs),
@@ -33,16 +34,19 @@ class MetadataApi:
 
     async def _put_workflows(self, request: Request) -> Any:
         given = await web.body(request, list)
-        await self._registry.put_workflows(given, web.flag(request, "overwrite", True))
+        await self._registry.put_workflows(given, web.flag(request, "overwrite", True), repeatable=True)
         return {"bulkErrorResults": {}, "bulkSuccessfulResults": [one["name"] for one in given]}
+
+    async def _validate(self, request: Request) -> Any:
+        checked(await web.body(request, dict))
+        return Response()
+
+    async def _all_workflows(self, request: Request) -> Any:
+        return [_DEFAULTS | one for one in await self._registry.workflows()]
 
     async def _get_workflow(self, request: Request) -> Any:
         name, version = request.match_info["name"], web.number(request, "version", 0)
-        if not (
-            found := [one for one in await self._registry.workflows(name) if version in (0, one["version"])]
-        ):
-            raise no_such_workflow(name, version)
-        return _DEFAULTS | found[-1]
+        return _DEFAULTS | await self._registry.workflow(name, version)
 
     async def _drop_workflow(self, request: Request) -> Any:
         await self._registry.drop_workflow(request.match_info["name"], web.number(request, "version", 0))

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
 from headrace.errors import InvalidArgument, InvalidState, NotFound
@@ -17,7 +17,7 @@ from headrace_conductor.shapes import Json, without_nulls
 from headrace_conductor.task_defs import TaskDef, check_timeouts, read_task_def
 
 _T = TypeVar("_T")
-_WORKFLOWS, _TASKS = "conductor/workflows/", "conductor/tasks/"
+_WORKFLOWS, _TASKS, _DEPLOYMENTS = "conductor/workflows/", "conductor/tasks/", "conductor/deployments/"
 # How long another gateway's change can go unseen, in seconds.
 _FRESH, _FOR_GOOD = 1.0, float("inf")
 _MOST_KEPT = 4096
@@ -28,23 +28,39 @@ class Registry:
         self._core = core
         self._kept: dict[tuple[str, ...], tuple[float, asyncio.Future[Any]]] = {}
 
-    async def put_workflows(self, given: list[object], overwrite: bool) -> None:
-        """None is stored unless all are valid."""
+    async def put_workflows(self, given: list[object], overwrite: bool, repeatable: bool = False) -> None:
+        """None is stored unless all are valid. With `repeatable`, storing the same again is no overwriting."""
         for plan in [checked(one) for one in given]:
             name, version = plan.definition.name, plan.definition.version
-            document = f"{_folder(name)}{version}"
-            if not overwrite and await self._core.document(document):
+            document, content = f"{_folder(name)}{version}", plan.given | {"version": version}
+            old = None if overwrite else await self._core.document(document)
+            if old and not (repeatable and calls.decode(old.data) == content):
                 raise InvalidState(
                     f"workflow {name!r} already has version {version}; use another, or overwrite it"
                 )
             await self._deploy(plan, deployment_of(name, version))
-            await self._put(document, plan.given | {"version": version})
+            await self._put(document, content)
             self._kept.pop(("versions", name), None)
 
     async def workflows(self, name: str | None = None) -> list[Json]:
         """As they were given, in order of name and version."""
-        found = [_shown(one) async for one in self._core.documents(_folder(name) if name else _WORKFLOWS)]
+        found = [
+            _shown(one) async for one in self._core.documents(_WORKFLOWS if name is None else _folder(name))
+        ]
         return sorted(found, key=lambda one: (one["name"], one["version"]))
+
+    async def workflow(self, name: str, version: int) -> Json:
+        """With version 0, the latest."""
+        if not (found := [one for one in await self.workflows(name) if version in (0, one["version"])]):
+            raise no_such_workflow(name, version)
+        return found[-1]
+
+    async def deployments(self, name: str | None) -> AsyncIterator[tuple[str, int]]:
+        """Each that a workflow of this name has ever had, with its version."""
+        async for one in self._core.documents(
+            _DEPLOYMENTS if name is None else f"{_DEPLOYMENTS}{name_for(name)}/"
+        ):
+            yield one.name.rpartition("/")[2], calls.decode(one.data)["version"]
 
     async def drop_workflow(self, name: str, version: int) -> None:
         """Its deployment stays, for the executions that it has."""
@@ -116,6 +132,8 @@ class Registry:
     async def _deploy(self, plan: Plan, deployment: str) -> None:
         await self._core.call(core.PUT_DEPLOYMENT, pb.PutDeploymentRequest(offer=plan.offer(deployment)))
         self._kept.pop(("plan", deployment, ""), None)
+        name, version = plan.definition.name, plan.definition.version
+        await self._put(f"{_DEPLOYMENTS}{name_for(name)}/{deployment}", {"version": version})
 
     async def _put(self, name: str, content: Json) -> None:
         await self._core.call(

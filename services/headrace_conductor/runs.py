@@ -1,14 +1,16 @@
 """Executions as Conductor's workflows."""
 
+import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from headrace import wire
 from headrace.client import rpcs
 from headrace.errors import DeadlineExceeded, InvalidArgument, NotFound
-from headrace.statuses import ExecutionStatus
+from headrace.statuses import TERMINAL, ExecutionStatus
 from headrace.v1 import executions_pb2 as pb
 from headrace.v1 import statuses_pb2
 from headrace_conductor import calls, ordering, rows
@@ -21,7 +23,9 @@ from headrace_conductor.scenes import Scene
 from headrace_conductor.shapes import Json
 
 # How long a read waits for the gateway's own steps, in seconds. A loop of scripts may never rest.
-_SETTLING = 2.0
+SETTLING = 2.0
+_AT_ONCE = 8
+_T = TypeVar("_T")
 _OPEN = (statuses_pb2.TASK_STATUS_SCHEDULED, statuses_pb2.TASK_STATUS_IN_PROGRESS)
 _ENDINGS = {"TIMED_OUT": "TIMED_OUT", "CANCELED": "TERMINATED"}
 
@@ -33,6 +37,10 @@ class Run:
     scene: Scene
     rerun: calls.Rerun
     rows: list[Row]
+    created: int
+    """In milliseconds since 1970. A restart moves it."""
+    result: bytes
+    """Its output, if it completed."""
     failure_workflow: str | None = None
 
     @property
@@ -51,11 +59,15 @@ class Run:
     def reason(self) -> str:
         return self.execution.error.message or self.execution.note
 
+    @property
+    def open_children(self) -> list[str]:
+        return [row.record.child_id for row in self.rows if row.record.child_id and row.status in rows.OPEN]
+
     async def output(self) -> Json:
         if not self.ended:
             return {}
         if self.status == "COMPLETED":
-            output: Json = await self.scene.stored(self.execution.output.step)
+            output: Json = stored if isinstance(stored := calls.decode(self.result), dict) else {}
             return {key: value for key, value in output.items() if (key, value) != ("subWorkflowId", self.id)}
         given = [
             row.output for row in self.rows if row.call.task.type == "TERMINATE" and row.status == "COMPLETED"
@@ -83,7 +95,8 @@ class Run:
             for row in self.rows
             if row.status in (calls.FAILED, calls.TERMINAL, "TIMED_OUT") and not row.retried
         ]
-        created = execution.created_at.ToMilliseconds()
+        resumes = [change.at for change in execution.history if change.cause == "unpaused"]
+        revived = max(at.ToMilliseconds() for at in (execution.revived_at, *resumes))
         shown = {
             "workflowId": self.id,
             "workflowName": definition.name,
@@ -102,11 +115,11 @@ class Run:
             "parentWorkflowTaskId": start.parent_workflow_task_id,
             "failedReferenceTaskNames": [call.ref for call in failed],
             "failedTaskNames": list(dict.fromkeys(call.task.name for call in failed)),
-            "createTime": created,
-            "startTime": created,
+            "createTime": self.created,
+            "startTime": self.created,
             "updateTime": execution.history[-1].at.ToMilliseconds(),
             "endTime": execution.ended_at.ToMilliseconds(),
-            "lastRetriedTime": execution.revived_at.ToMilliseconds(),
+            "lastRetriedTime": revived if revived > self.created else 0,
         }
         return {key: value for key, value in shown.items() if value is not None}
 
@@ -117,7 +130,7 @@ class Runs:
 
     async def read(self, id: str, settled: bool = True) -> Run:
         """Conductor schedules a task in the call that makes it due. So a read waits until the gateway has."""
-        give_up = time.monotonic() + _SETTLING * settled
+        give_up = time.monotonic() + SETTLING * settled
         execution = await self._core.execution(id)
         while True:
             plan = await self.plan_of(execution)
@@ -131,6 +144,9 @@ class Runs:
             else:
                 execution = await self._core.execution(id)
 
+    async def plan_by_id(self, id: str) -> Plan:
+        return await self.plan_of(await self._core.execution(id))
+
     async def plan_of(self, execution: pb.Execution) -> Plan:
         plan = (
             None
@@ -143,12 +159,25 @@ class Runs:
 
     async def changes(self, execution: pb.Execution, deadline: float) -> bool:
         """Wait until it does, or until a time on the monotonic clock."""
+        request = pb.WaitExecutionRequest(id=execution.id, after_revision=execution.revision)
+        return await self._wait(request, deadline) is not None
+
+    async def ends(self, id: str, deadline: float) -> pb.WaitExecutionResponse | None:
+        """As `changes`, for its ending. None if the time ran out."""
+        while answer := await self._wait(pb.WaitExecutionRequest(id=id), deadline):
+            if wire.STATUSES.words([answer.status])[0] in TERMINAL:
+                break
+        return answer
+
+    async def _wait(
+        self, request: pb.WaitExecutionRequest, deadline: float
+    ) -> pb.WaitExecutionResponse | None:
         if time.monotonic() < deadline:
             with suppress(DeadlineExceeded):
-                request = pb.WaitExecutionRequest(id=execution.id, after_revision=execution.revision)
-                await self._core.call(rpcs.WAIT_EXECUTION, request, deadline=deadline, held=wire.WAIT_SECONDS)
-                return True
-        return False
+                return await self._core.call(
+                    rpcs.WAIT_EXECUTION, request, deadline=deadline, held=wire.WAIT_SECONDS
+                )
+        return None
 
     async def _run(
         self, execution: pb.Execution, plan: Plan, records: list[pb.TaskRecord], give_up: float
@@ -162,16 +191,29 @@ class Runs:
                 rerun = calls.rerun_in(await core.input(id, attachment=execution.restart_data))
             start = calls.start_in(event.body if event else b"", plan.definition, rerun)
         scene = Scene(core, plan, id, start, _outputs(records))
-        run = Run(execution, plan, scene, rerun, ordering.arranged(plan, execution, records))
+        began = execution.created_at
+        if execution.restarts and not (records and records[0].number == 1):
+            began = records[0].scheduled_at if records else execution.revived_at
+        result = next((record.output for record in records if record.number == execution.output.task), b"")
+        arranged = ordering.arranged(plan, execution, records)
+        run = Run(execution, plan, scene, rerun, arranged, began.ToMilliseconds(), result)
         scene.status, scene.reason = run.status, run.reason
         if execution.cleanup_id and run.ended and run.status != "COMPLETED":
             with suppress(DeadlineExceeded, NotFound):
                 request = pb.WaitExecutionRequest(id=execution.cleanup_id)
                 if give_up <= time.monotonic():
                     request.statuses.extend(wire.STATUSES.number[status] for status in ExecutionStatus)
-                answer = await core.call(rpcs.WAIT_EXECUTION, request, deadline=time.monotonic() + _SETTLING)
+                answer = await core.call(rpcs.WAIT_EXECUTION, request, deadline=time.monotonic() + SETTLING)
                 run.failure_workflow = calls.decode(answer.output)
         return run
+
+
+async def for_each(ids: Sequence[str], work: Callable[[str], Awaitable[_T]]) -> list[_T]:
+    """A few at a time, so that one request cannot crowd out the others."""
+    results: list[_T] = []
+    for at in range(0, len(ids), _AT_ONCE):
+        results += await asyncio.gather(*map(work, ids[at : at + _AT_ONCE]))
+    return results
 
 
 def status_of(execution: pb.Execution) -> str:

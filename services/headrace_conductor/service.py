@@ -5,6 +5,7 @@ import asyncio
 import grpc
 from aiohttp import web as aiohttp
 
+from headrace.errors import Unavailable
 from headrace_conductor import web
 from headrace_conductor.core import Core
 from headrace_conductor.domains import Domains
@@ -16,6 +17,7 @@ from headrace_conductor.requests import Requests
 from headrace_conductor.runs import Runs
 from headrace_conductor.sandbox import Sandbox
 from headrace_conductor.scheduling import Scheduling
+from headrace_conductor.search_api import SearchApi
 from headrace_conductor.steps import Steps
 from headrace_conductor.task_api import TaskApi
 from headrace_conductor.updates import Updates
@@ -33,7 +35,7 @@ class Gateway(Service):
         super().__init__()
         self._core = core = Core(upstream.peers["intake"], upstream.peers["scheduler"])
         registry, domains = Registry(core), Domains(core)
-        runs = Runs(core, registry)
+        runs, updates = Runs(core, registry), Updates(core, settings.output_limit)
         self._sandbox = Sandbox()
         self._requests = Requests(settings.conductor_networks, settings.output_limit)
         operators = Operators(core, registry, self._sandbox, self._requests)
@@ -45,13 +47,15 @@ class Gateway(Service):
         self._routes: list[web.Route] = [
             ("POST", "/token", None, self._door.exchange),
             *MetadataApi(registry).routes(),
-            *TaskApi(core, runs, Updates(core, settings.output_limit), domains).routes(),
-            *WorkflowApi(core, registry, runs).routes(),
+            *TaskApi(core, runs, updates, domains).routes(),
+            *SearchApi(core, registry, runs).routes(),
+            *WorkflowApi(core, registry, runs, updates).routes(),
             ("*", "/{rest:.*}", None, web.no_such_call),
         ]
 
     def mount(self, server: grpc.aio.Server, app: aiohttp.Application) -> list[str]:
         app.add_routes(self._door.route(*route) for route in self._routes)
+        app.add_routes([self._door.route("GET", "/health", None, self._health, base="")])
         app.on_cleanup.append(self._close)
         return []
 
@@ -61,6 +65,11 @@ class Gateway(Service):
 
     async def run(self) -> None:
         await asyncio.gather(*(working.run(self.stopping) for working in self._workings))
+
+    async def _health(self, _: aiohttp.Request) -> object:
+        if self.unready():
+            raise Unavailable("the gateway is not ready; its log says why")
+        return {"healthy": True}
 
     async def _close(self, _: aiohttp.Application) -> None:
         await self._sandbox.close()

@@ -16,10 +16,12 @@ from headrace_conductor.naming import address_of, no_such_task, parts_of
 from headrace_conductor.rows import Row
 from headrace_conductor.shapes import Count, Json, Shape
 
+ResultStatus = Literal["IN_PROGRESS", "COMPLETED", "FAILED", "FAILED_WITH_TERMINAL_ERROR"]
+
 
 class TaskResult(Shape):
     task_id: str
-    status: Literal["IN_PROGRESS", "COMPLETED", "FAILED", "FAILED_WITH_TERMINAL_ERROR"] = "IN_PROGRESS"
+    status: ResultStatus = "IN_PROGRESS"
     workflow_instance_id: str = ""
     output_data: Json = {}
     reason_for_incompletion: str = ""
@@ -56,6 +58,8 @@ class Updates:
             state=await self._core.attached(id, task.state),
         )
         record.started_at.GetCurrentTime()
+        if task.reruns and (stored := await self._core.record(id, task.number)):
+            record.started_at.CopyFrom(stored.started_at)
         return Row.of(id, record).shown()
 
     async def apply(self, result: TaskResult) -> str | None:
@@ -75,12 +79,8 @@ class Updates:
 
     async def log(self, task_id: str, text: str) -> None:
         address = address_of(task_id)
-        if (
-            address
-            in (
-                await self._core.report(logs=[pb.LogEntry(token=address, text=values.encodable(text))])
-            ).unknown
-        ):
+        answer = await self._core.report(logs=[pb.LogEntry(token=address, text=values.encodable(text))])
+        if address in answer.unknown:
             raise no_such_task(task_id)
 
     async def _report(self, result: TaskResult, address: str) -> pb.Report:

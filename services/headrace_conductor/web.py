@@ -1,5 +1,6 @@
 """What every call of the REST API shares: tokens, reading requests, and Conductor's shape of errors."""
 
+import re
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
@@ -27,6 +28,7 @@ _STATUSES = {
     errors.Unavailable: 503,
     errors.DeadlineExceeded: 503,
 }
+_MOST_LISTED = 1000
 _BODY_LIMIT = web.RequestKey("body_limit", int)
 _CALLER = web.RequestKey("caller", Token)
 
@@ -35,7 +37,9 @@ class Door:
     def __init__(self, tokens: Tokens, allowed_hosts: Collection[str], body_limit: int) -> None:
         self._tokens, self._allowed_hosts, self._body_limit = tokens, allowed_hosts, body_limit
 
-    def route(self, method: str, path: str, role: Role | None, handler: Handler) -> web.RouteDef:
+    def route(
+        self, method: str, path: str, role: Role | None, handler: Handler, base: str = "/api"
+    ) -> web.RouteDef:
         async def serve(request: web.Request) -> web.StreamResponse:
             try:
                 self._admit(request, role)
@@ -49,7 +53,13 @@ class Door:
             except Exception:
                 return _refusal(rpc.internal_error())
 
-        return web.route(method, "/api" + path, serve)
+        # A name may hold braces. A HEAD would take a task as a GET does, and drop it.
+        pattern = base + re.sub(r"\{(\w+)\}", r"{\1:[^/]+}", path)
+        return (
+            web.get(pattern, serve, allow_head=False)
+            if method == "GET"
+            else web.route(method, pattern, serve)
+        )
 
     async def exchange(self, request: web.Request) -> Any:
         """A key is a token's name, and its secret is the token. A 404 tells clients that none is needed."""
@@ -109,6 +119,15 @@ async def body(request: web.Request, kind: type[Any]) -> Any:
     return given or kind()
 
 
+def texts(given: object, what: str) -> list[str]:
+    """Without repeats."""
+    if not (
+        isinstance(given, list) and len(given) <= _MOST_LISTED and all(isinstance(one, str) for one in given)
+    ):
+        raise InvalidArgument(f"give the {what} as a list of at most {_MOST_LISTED:,} strings")
+    return list(dict.fromkeys(map(values.encodable, given)))
+
+
 def number(request: web.Request, name: str, default: int, most: int = (1 << 31) - 1) -> int:
     """From the path or the query."""
     text = request.match_info.get(name) or request.query.get(name, "")
@@ -127,7 +146,10 @@ def flag(request: web.Request, name: str, default: bool = False) -> bool:
 
 
 async def no_such_call(request: web.Request) -> None:
-    raise errors.NotFound(f"Headrace's Conductor API has no {request.method} {request.path!r:.200}")
+    raise errors.NotFound(
+        f"Headrace's Conductor API has no {request.method} {request.path!r:.200}; "
+        "its guide lists the calls that it has"
+    )
 
 
 def _response(result: Any, status: int = 200) -> web.Response:

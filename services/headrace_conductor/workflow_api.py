@@ -1,23 +1,24 @@
 """/api/workflow: starting, reading and steering workflows."""
 
-import time
+import ast
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp.web import Request, Response
 
 from headrace.errors import HeadraceError, InvalidArgument
-from headrace_conductor import rows, shapes, starts, web
+from headrace_conductor import blocks, shapes, starts, web
 from headrace_conductor.control import Control, RerunRequest
 from headrace_conductor.core import Core
-from headrace_conductor.definitions import WAITS
+from headrace_conductor.mocks import Trial
 from headrace_conductor.registry import Registry
-from headrace_conductor.runs import Run, Runs
+from headrace_conductor.runs import Runs, for_each
 from headrace_conductor.shapes import Json
+from headrace_conductor.updates import Updates
 from headrace_runtime.access import Role
 
 _Act = Callable[[Control, str, Request], Awaitable[None]]
-_LONGEST_WAIT, _MOST_IN_BULK = 3600, 1000
+_LONGEST_WAIT = 3600
 
 
 async def _terminate(control: Control, id: str, request: Request) -> None:
@@ -47,8 +48,8 @@ _METHODS = {
 
 
 class WorkflowApi:
-    def __init__(self, core: Core, registry: Registry, runs: Runs) -> None:
-        self._core, self._registry, self._runs = core, registry, runs
+    def __init__(self, core: Core, registry: Registry, runs: Runs, updates: Updates) -> None:
+        self._core, self._registry, self._runs, self._updates = core, registry, runs, updates
 
     def routes(self) -> list[web.Route]:
         return [
@@ -57,7 +58,10 @@ class WorkflowApi:
                 for verb, method in _METHODS.items()
             ),
             ("POST", "/workflow", Role.DELIVER, self._start),
-            ("POST", "/workflow/execute/{name}/{version}", Role.OPERATE, self._execute),
+            ("POST", "/workflow/execute/{name}/{version}", Role.DELIVER, self._execute),
+            ("POST", "/workflow/test", Role.OPERATE, self._test),
+            ("PUT", "/workflow/decide/{id}", Role.OPERATE, self._decide),
+            ("GET", "/workflow/{id}/tasks", Role.READ, self._tasks),
             ("POST", "/workflow/{name}", Role.DELIVER, self._start_by_name),
             ("GET", "/workflow/{id}", Role.READ, self._get),
             ("GET", "/workflow/{id}/status", Role.READ, self._status),
@@ -87,21 +91,24 @@ class WorkflowApi:
 
     def _in_bulk(self, act: _Act) -> web.Handler:
         async def handler(request: Request) -> Json:
-            ids, done, refused = await web.body(request, list), [], {}
-            if len(ids) > _MOST_IN_BULK or not all(isinstance(id, str) and id.isprintable() for id in ids):
-                raise InvalidArgument(f"give a list of at most {_MOST_IN_BULK:,} workflow ids")
-            for id in ids:
+            async def refusal_of(id: str) -> str | None:
                 try:
                     await act(self._control(request), id, request)
-                    done.append(id)
                 except HeadraceError as error:
-                    refused[id] = str(error)
-            return {"bulkSuccessfulResults": done, "bulkErrorResults": refused}
+                    return str(error)
+                return None
+
+            ids = web.texts(await web.body(request, list), "workflow ids")
+            refusals = dict(zip(ids, await for_each(ids, refusal_of), strict=True))
+            return {
+                "bulkSuccessfulResults": [id for id in ids if refusals[id] is None],
+                "bulkErrorResults": {id: why for id, why in refusals.items() if why is not None},
+            }
 
         return handler
 
-    async def _start(self, request: Request) -> str:
-        start = starts.read_start(await web.body(request, dict))
+    async def _start(self, request: Request, **named: object) -> str:
+        start = starts.read_start(await web.body(request, dict) | named)
         if start.workflow_def:
             # It can make HTTP requests and deliveries, as a registered definition can.
             web.require(request, Role.OPERATE)
@@ -117,27 +124,31 @@ class WorkflowApi:
         )
         return await starts.start(self._core, self._registry, start)
 
-    async def _execute(self, request: Request) -> Json:
-        """Answers once the workflow has ended, a named task has, a task waits for someone, or the time is up."""
-        named = {"name": request.match_info["name"], "version": web.number(request, "version", 0)}
-        start, request_id = (
-            starts.read_start(await web.body(request, dict) | named),
-            request.query.get("requestId", ""),
+    async def _execute(self, request: Request) -> Json | None:
+        web.require(request, Role.READ)
+        strategy = blocks.checked_strategy(request.query.get("returnStrategy"))
+        seconds = web.number(request, "waitForSeconds", 10, _LONGEST_WAIT) or 10
+        refs = {ref.strip() for ref in request.query.get("waitUntilTaskRef", "").split(",")} - {""}
+        id = await self._start(
+            request, name=request.match_info["name"], version=web.number(request, "version", 0)
         )
-        deadline = time.monotonic() + (web.number(request, "waitForSeconds", 10, _LONGEST_WAIT) or 10)
-        refs = {ref.strip() for ref in request.query.get("waitUntilTaskRef", "").split(",")}
-        run = await self._runs.read(await starts.start(self._core, self._registry, start))
-        while not (run.ended or _has_reached(run, refs)) and await self._runs.changes(
-            run.execution, deadline
-        ):
-            run = await self._runs.read(run.id)
-        about = {
-            "requestId": request_id,
-            "responseType": "TARGET_WORKFLOW",
-            "targetWorkflowId": run.id,
-            "targetWorkflowStatus": run.status,
-        }
-        return await run.shown(with_tasks=True) | about
+        shown = await blocks.answer(self._runs, id, refs, seconds, strategy)
+        return shown and shown | {"requestId": request.query.get("requestId", "")}
+
+    async def _test(self, request: Request) -> Json:
+        trial = Trial(self._core, self._registry, self._runs, self._updates, self._control(request))
+        return await trial.run(await web.body(request, dict))
+
+    async def _decide(self, request: Request) -> Any:
+        """Nothing ever waits to be decided, but a read waits for the gateway's own steps."""
+        await self._runs.read(request.match_info["id"])
+        return Response()
+
+    async def _tasks(self, request: Request) -> Json:
+        statuses, start = request.query.getall("status", ()), web.number(request, "start", 0)
+        tasks = (await self._runs.read(request.match_info["id"])).shown_tasks()
+        tasks = [task for task in tasks if not statuses or task["status"] in statuses]
+        return {"totalHits": len(tasks), "results": tasks[start : start + web.number(request, "count", 15)]}
 
     async def _get(self, request: Request) -> Json:
         return await (await self._runs.read(request.match_info["id"])).shown(
@@ -158,17 +169,17 @@ class WorkflowApi:
         return id
 
     async def _skip(self, request: Request) -> Any:
-        output = (await web.body(request, dict)).get("taskOutput") or {}
+        output = (await web.body(request, dict) or _skip_request_in(request)).get("taskOutput") or {}
         await self._control(request).skip(
             request.match_info["id"], request.match_info["ref"], shapes.without_nulls(output, "taskOutput")
         )
         return Response()
 
 
-def _has_reached(run: Run, refs: set[str]) -> bool:
-    return any(
-        row.call.task.type in WAITS and row.call.due is None
-        if row.status in rows.OPEN
-        else row.call.task.ref in refs
-        for row in run.rows
-    )
+def _skip_request_in(request: Request) -> Json:
+    """The Python SDK sends no body, and puts the text of a Python dict in the query."""
+    text = request.query.get("skipTaskRequest") or "None"
+    try:
+        return shapes.without_nulls(ast.literal_eval(text) or {}, "skipTaskRequest")
+    except (SyntaxError, ValueError, TypeError, MemoryError):
+        raise InvalidArgument(f"skipTaskRequest is {text!r:.100}; send it as JSON, in the body") from None
