@@ -60,10 +60,10 @@ _FAILURES = Query(
 )
 
 _since = bindparam("since", type_=BigInteger)
-# Delivered executions have one index of endings, and children and cleanups another.
+# Delivered executions have one index of endings, and children another.
 _ended = [
     (_e.ended_at >= _since, _e.ended_at.is_not(None), kind)
-    for kind in (_e.root_id.is_(None), _e.root_id.is_not(None))
+    for kind in (_e.root_id.is_(None), _e.parent_id.is_not(None))
 ]
 _EDGES = Query(
     select(
@@ -80,10 +80,7 @@ _EDGES = Query(
 )
 _place = (_e.ended_at - _since) // bindparam("interval", type_=BigInteger)
 _endings = union_all(
-    *(
-        select(_e.deployment, _e.status, _place.label("place")).where(*some, _e.cleans_up.is_(None))
-        for some in _ended
-    )
+    *(select(_e.deployment, _e.status, _place.label("place")).where(*some) for some in _ended)
 ).subquery()
 ENDINGS = Query(select(*_endings.c, func.count()).group_by(*_endings.c))
 """Deployment, status, the interval's place, and how many. `edge_of_endings` tells how far back it may go."""

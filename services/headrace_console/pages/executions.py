@@ -17,8 +17,8 @@ from headrace_console import filters, words
 from headrace_console.rendering import url
 from headrace_console.visits import Visit, redirect
 
-MOST_COUNTED = 100_000
-"""Before an action. A list stops at a tenth of it."""
+MOST_COUNTED, MOST_READ = 100_000, 10_000
+"""The first is for counts that an index alone can give."""
 
 
 async def newest(visit: Visit, filter: pb.ExecutionFilter, size: int = 50) -> pb.ListExecutionsResponse:
@@ -49,7 +49,7 @@ async def search(visit: Visit) -> web.Response:
         return visit.page("executions", 400, problem=str(error), **values)
     total = Count(len(page.executions), False)
     if page.next_page_token or visit.query("page"):
-        total = await count(visit, filter, MOST_COUNTED // 10)
+        total = await count(visit, filter, MOST_READ)
     actions = words.offered(action for execution in page.executions for action in execution.actions)
     return visit.page("executions", problem=None, actions=actions, page=page, total=total, **values)
 

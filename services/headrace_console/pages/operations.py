@@ -10,7 +10,7 @@ from headrace.v1 import operations_pb2 as pb
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace_console import filters
 from headrace_console.pages.actions import action_of, kind_of
-from headrace_console.pages.executions import MOST_COUNTED, count, newest
+from headrace_console.pages.executions import MOST_COUNTED, MOST_READ, count, newest
 from headrace_console.rendering import url
 from headrace_console.visits import ACTOR, Visit, redirect
 
@@ -39,7 +39,8 @@ async def ask(visit: Visit, problem: str | None = None) -> web.Response:
     if name == "release" and not filter.deployment:
         raise InvalidArgument("a release takes one deployment at a time; add one to the filter")
     shown, now = filters.written(filter), datetime.now(UTC)
-    total = await count(visit, filter, MOST_COUNTED, kind_of(name))
+    most = MOST_COUNTED if shown.keys() <= {"deployment", "status"} or "failed_step" in shown else MOST_READ
+    total = await count(visit, filter, most, kind_of(name))
     # What arrives while the person reads the count is not part of it.
     counted = shown if filter.HasField("until") or filter.ids else shown | {"until": now.isoformat()}
     return visit.page(
