@@ -169,6 +169,10 @@ def main() -> None:
     # Users' text may hold characters that the terminal's encoding lacks.
     # A pipe gets each line at once, since a command may go on waiting after it.
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    # Typer builds every command at each start, which for the groups that were not named is another tenth.
+    for group in cli.registered_groups:
+        if group.typer_instance and group.typer_instance.info.name not in sys.argv:
+            group.typer_instance.registered_commands.clear()
     try:
         cli()
     except HeadraceError as error:
