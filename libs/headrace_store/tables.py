@@ -175,6 +175,7 @@ executions = Table(
     _partial("executions_by_parent", "parent_id IS NOT NULL", "parent_id", "id"),
     _partial("executions_by_origin", "cleans_up IS NOT NULL", "cleans_up"),
     _partial("executions_by_root", "root_id IS NOT NULL", "root_id", "ended_at"),
+    _partial("executions_by_child_end", "ended_at IS NOT NULL AND parent_id IS NOT NULL", "ended_at"),
     _partial("executions_by_version", "version <> ''", "version", "id"),
     _partial("executions_by_build", "build <> '' AND ended_at IS NULL", "build", "id"),
     # One index for all that people search for and an ordinary run is not, since each index slows every write.

@@ -1,7 +1,7 @@
 """Pools, documents, and more about each worker."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, LargeBinary, Text
+from sqlalchemy import BigInteger, Column, LargeBinary, Text, text
 
 revision = "0002"
 down_revision = "0001"
@@ -32,4 +32,8 @@ def upgrade() -> None:
         Column("name", Word, primary_key=True),
         Column("stored_at", BigInteger, nullable=False),
         Column("data", LargeBinary, nullable=False),
+    )
+    ended = text("ended_at IS NOT NULL AND parent_id IS NOT NULL")
+    op.create_index(
+        "executions_by_child_end", "executions", ["ended_at"], postgresql_where=ended, sqlite_where=ended
     )
