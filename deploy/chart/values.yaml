@@ -82,7 +82,7 @@ console:
     requests: {cpu: 100m}
   ingress: {enabled: false, host: ""}
 
-# Its image must be built with EXTRAS=conductor.
+# Its image must be built with EXTRAS=conductor, and its token needs the roles work, deliver and operate.
 conductor:
   enabled: false
   ingress: {enabled: false, host: ""}

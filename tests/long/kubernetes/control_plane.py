@@ -41,7 +41,7 @@ class ControlPlane(ExitStack):
             self._url + path, body and json.dumps(body).encode(), headers, method=method
         )
         with urllib.request.urlopen(request, context=self._trust, timeout=60) as response:
-            return json.load(response)
+            return response.read() if path == "/readyz" else json.load(response)
 
     def new_namespace(self):
         """In which Pod Security refuses whatever is not `restricted`."""
@@ -132,6 +132,7 @@ class ControlPlane(ExitStack):
             if process.poll() is not None:
                 raise RuntimeError((self._folder / f"{program}.log").read_text())
         try:
-            return self.api("/api/v1/namespaces/default")
+            # It answers other calls sooner, but the controllers give up on a server that is not ready.
+            return self.api("/readyz")
         except OSError:
             return None

@@ -180,6 +180,15 @@ def test_an_upgrade_leaves_the_autoscalers_count_and_removes_what_is_switched_of
     assert [len(rule["from"]) for rule in rules] == [1, 1], "a rule with no peers would let everyone in"
 
 
+def test_an_upgrade_brings_back_what_was_stopped_for_a_migration(control_plane):
+    release = Release(control_plane).deploy(LEAST)
+    names = [f"flows-{name}" for name in release.pods]
+    control_plane.run("kubectl", release.namespace, "delete", "deployment", *names, "--cascade=foreground")
+    assert release.pods == release["pods"] == {}
+
+    assert release.deploy(LEAST).pods.keys() == {"intake", "scheduler", "retention"}
+
+
 def test_the_ids_can_be_left_to_the_cluster(control_plane):
     ids = dict.fromkeys(["runAsUser", "runAsGroup", "fsGroup"])
 
