@@ -49,7 +49,9 @@ def _unoffered(view: Overview) -> Iterator[Concern]:
 def _held(view: Overview) -> Iterator[Concern]:
     if count := view.counts.get(ExecutionStatus.HELD):
         switch = (
-            "It is on again, but holds these until they are released." if view.switched_on else "It is off."
+            "It is on again, but holds these until they are released."
+            if view.switched_on
+            else "It is switched off."
         )
         yield Concern(
             "hold",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from headrace import wire
+from headrace.names import is_id, time_of
 from headrace.overview import Count
 from headrace.v1.events_pb2 import Event
 from headrace.v1.executions_pb2 import Execution
@@ -31,6 +32,7 @@ _TONES = {
     "wait": ("WAITING", "SCHEDULED", "DRAFT", "DELAYED", "WAITING_RERUN", "QUEUED"),
     "hold": ("HELD", "PAUSED", "OFF"),
 }
+_BRIEFER = {"FAILED_WITH_TERMINAL_ERROR": "Failed for good", "COMPLETED_WITH_ERRORS": "Failed, optional"}
 _TONE_OF = {word: tone for tone, some in _TONES.items() for word in some}
 
 
@@ -102,7 +104,7 @@ def offered(numbers: Iterable[int]) -> list[str]:
 
 
 def label(word: str) -> str:
-    return word.replace("_", " ").capitalize()
+    return _BRIEFER.get(word) or word.replace("_", " ").capitalize()
 
 
 def tone(word: str) -> str:
@@ -169,8 +171,9 @@ def short(id: str) -> str:
 
 def title(record: Execution | Event) -> str:
     """Its key, if the sender chose that. Otherwise the key is made of ids."""
-    own = record.id if isinstance(record, Event) else record.event_id
-    if record.key in ("", own) or (isinstance(record, Execution) and record.parent_id):
+    of_child = record.type == "child" if isinstance(record, Event) else record.parent_id
+    made_up = is_id(record.key) and abs(time_of(record.key) - time_of(record.id)) < 3600
+    if of_child or made_up or not record.key:
         return short(record.id)
     return record.key if len(record.key) <= 48 else f"{record.key[:47]}…"
 
