@@ -9,7 +9,7 @@ from headrace_store.postgres import _PLAN_BY_INDEX
 from headrace_store.tables import metadata
 
 # These grow with what is deployed, and not with what is run.
-SMALL = {"catalog", "sources", "refusals", "deployments", "workflows", "workers"}
+SMALL = {"alembic_version", "catalog", "sources", "refusals", "deployments", "workflows", "workers"}
 _TYPES = {int: "int8", bool: "bool"}
 _INDEXES = {
     name: [column.name for column in columns]
