@@ -70,10 +70,12 @@ class Call(Shape):
     """When a WAIT is over, in milliseconds since 1970."""
     timed: bool = False
     """A timeout must run while it waits."""
+    outer: list[int] = []
+    """The iterations of the loops around its innermost one, outermost first."""
 
     @property
     def ref(self) -> str:
-        return f"{self.task.ref}__{self.iteration}" if self.iteration else self.task.ref
+        return self.task.ref + "".join(f"__{turn}" for turn in (*self.outer, self.iteration) if turn)
 
     @property
     def is_polled(self) -> bool:

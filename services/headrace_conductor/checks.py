@@ -1,16 +1,32 @@
 """What is refused at registration, so that nothing is accepted and then fails to mean what it says."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from datetime import UTC, datetime
 from typing import Any
 
+from headrace.arrangement import case_text
 from headrace.errors import InvalidArgument
-from headrace_conductor import expressions, sandbox
+from headrace_conductor import expressions, sandbox, waits
 from headrace_conductor.calls import TASK_ID, source_of
-from headrace_conductor.definitions import FORKS, SWITCHES, TaskSpec, WorkflowDef, every_task
+from headrace_conductor.definitions import (
+    FORKS,
+    SWITCHES,
+    TaskSpec,
+    WorkflowDef,
+    every_task,
+    without_iterations,
+)
+from headrace_conductor.task_defs import TaskDef
 
 JAVASCRIPT = ("javascript", "graaljs")
 ENDINGS = ("COMPLETED", "FAILED", "TERMINATED")
+_NEEDED = {
+    "HTTP": ("http_request", "uri"),
+    "INLINE": ("expression",),
+    "LAMBDA": ("scriptExpression",),
+    "JSON_JQ_TRANSFORM": ("queryExpression",),
+    "START_WORKFLOW": ("startWorkflow",),
+}
 
 
 def check_workflow(definition: WorkflowDef) -> None:
@@ -30,6 +46,18 @@ def check_workflow(definition: WorkflowDef) -> None:
     _check_order(definition.tasks, set(), refs)
 
 
+async def check_inputs(definition: WorkflowDef, task_def: Callable[[str], Awaitable[TaskDef | None]]) -> None:
+    """Apart from the other checks, since a registered task definition's template may supply an input."""
+    for task in every_task(definition.tasks):
+        needed = _NEEDED.get(task.type, ())
+        if needed and not task.script_expression and not any(map(task.input_parameters.get, needed)):
+            found = task.task_definition or await task_def(task.name)
+            if not (found and any(map(found.input_template.get, needed))):
+                raise InvalidArgument(
+                    f"in workflow {definition.name!r}, {task} needs the input {' or '.join(needed)}; give it"
+                )
+
+
 def check_task(task: TaskSpec) -> None:
     if problem := _problem(task):
         raise InvalidArgument(f"{task} {problem}")
@@ -37,7 +65,7 @@ def check_task(task: TaskSpec) -> None:
         sandbox.require("jq", str(task))
     elif (
         task.type in ("INLINE", "LAMBDA")
-        or task.loop_condition
+        or (task.type == "DO_WHILE" and task.condition)
         or (task.type in SWITCHES and not parameter_of(task))
     ):
         sandbox.require("javascript", str(task))
@@ -65,6 +93,8 @@ def _problem(task: TaskSpec) -> str | None:
             return "has neither caseValueParam nor caseExpression; give one"
         case "SWITCH" | "DECISION" if not (task.decision_cases or task.default_case):
             return "has no decisionCases; give at least one"
+        case "SWITCH" | "DECISION" if not all(map(case_text, task.decision_cases)):
+            return f"has the case {max(task.decision_cases, key=len)!r:.100}, which is too long; shorten it"
         case "FORK_JOIN" if not (task.fork_tasks and all(task.fork_tasks)):
             return "has no forkTasks, or an empty branch; give each branch a task"
         case "JOIN" if task.expression:
@@ -73,10 +103,10 @@ def _problem(task: TaskSpec) -> str | None:
             task.dynamic_fork_tasks_param or task.dynamic_fork_join_tasks_param or "forkTaskInputs" in inputs
         ):
             return "has neither dynamicForkTasksParam nor the input forkTaskInputs; give one"
-        case "DO_WHILE" if not (task.loop_over and (task.loop_condition or task.loops_over_items)):
+        case "DO_WHILE" if not (task.loop_over and (task.condition or task.listed is not None)):
             return "needs loopOver, and loopCondition or items"
-        case "DO_WHILE" if task.optional or task.permissive:
-            return "is a loop, which cannot be optional or permissive; make the tasks in it so"
+        case "DO_WHILE" if task.evaluator_type not in ("", "value-param", *JAVASCRIPT):
+            return f"has the evaluatorType {task.evaluator_type!r:.100}; write its condition in javascript"
         case "DYNAMIC" if not task.dynamic_task_name_param:
             return "has no dynamicTaskNameParam; name the input that holds the task's name"
         case "SUB_WORKFLOW" if not (
@@ -93,8 +123,17 @@ def _problem(task: TaskSpec) -> str | None:
             return f"has the evaluatorType {inputs['evaluatorType']!r:.100}; use javascript, graaljs or value-param"
         case "EVENT" if not task.sink or ("${" not in task.sink and source_of(task.sink, "", "") is None):
             return f"has the sink {task.sink!r:.200}; use conductor, conductor:NAME or headrace:SOURCE"
-        case "WAIT" if inputs.get("duration") and (inputs.get("until") or inputs.get("wait_until")):
-            return "has both duration and until; keep one"
+        case "WAIT":
+            return _problem_of_wait(inputs)
+    return None
+
+
+def _problem_of_wait(inputs: dict[str, Any]) -> str | None:
+    # With expressions, both may be given if one comes to nothing.
+    try:
+        waits.due_of({key: one for key, one in inputs.items() if "${" not in str(one)}, datetime.now(UTC))
+    except InvalidArgument as error:
+        return f"cannot run: {error}"
     return None
 
 
@@ -109,9 +148,7 @@ def _check_expressions(templates: list[Any], owner: str, known: set[str] | None,
                 raise InvalidArgument(
                     f"Headrace has no workflow.{keys[1]}; pass the value as input, or keep it in the worker"
                 )
-            is_known = (
-                keys[0] in ("workflow", TASK_ID) or keys[0] in refs or re.sub(r"__\d+$", "", keys[0]) in refs
-            )
+            is_known = keys[0] in ("workflow", TASK_ID) or without_iterations(keys[0], refs) in refs
             if not is_known and (known is not None or len(keys) == 1):
                 raise InvalidArgument(
                     f"no task has the reference name {keys[0]!r:.200}; write $${{ for a plain ${{"
@@ -127,13 +164,15 @@ def _check_order(tasks: list[TaskSpec], earlier: set[str], refs: set[str]) -> No
         if task.type in FORKS and (following is None or following.type != "JOIN"):
             raise InvalidArgument(f"{task} is a fork, so a JOIN must follow it; add one")
         if task.type in ("JOIN", "EXCLUSIVE_JOIN") and (
-            others := [ref for ref in task.join_on if ref not in earlier]
+            others := [
+                ref for ref in (*task.join_on, *task.default_exclusive_join_task) if ref not in earlier
+            ]
         ):
             where = "in another branch, or later" if others[0] in refs else "no task of this workflow"
             raise InvalidArgument(
                 f"{task} joins on {others[0]!r:.200}, which is {where}; name tasks that come before it"
             )
         earlier.add(task.ref)
-        for branch in task.branches:
+        for branch in filter(None, task.branches):
             _check_order(branch, earlier, refs)
         earlier.update(inner.ref for inner in every_task([task]))

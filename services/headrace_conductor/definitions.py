@@ -1,6 +1,7 @@
 """Workflow definitions and their tasks, as they are read."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from typing import Literal
 
 from msgspec import field
@@ -22,7 +23,13 @@ LEAVES = (
 TYPES = (*LEAVES, *SWITCHES, *FORKS, "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE", "SET_VARIABLE")
 
 _DEEPEST = 32
-_NESTED = ("decisionCases", "defaultCase", "forkTasks", "loopOver", "taskDefinition")
+_HOLDERS = {
+    "decisionCases": SWITCHES,
+    "defaultCase": SWITCHES,
+    "forkTasks": ("FORK_JOIN",),
+    "loopOver": ("DO_WHILE",),
+}
+_NESTED = (*_HOLDERS, "taskDefinition")
 
 
 class TaskSpec(Shape):
@@ -66,8 +73,22 @@ class TaskSpec(Shape):
         return [*self.decision_cases.values(), self.default_case, *self.fork_tasks, self.loop_over]
 
     @property
-    def loops_over_items(self) -> bool:
-        return bool(self.items) or "_items" in self.input_parameters or "items" in self.input_parameters
+    def listed(self) -> object:
+        """The items that a loop goes over, or an expression for them. None if it has only a condition."""
+        inputs = self.input_parameters
+        # An input that happens to be called items is no list to go over if a condition decides.
+        return self.items or inputs.get("_items", None if self.condition else inputs.get("items"))
+
+    @property
+    def condition(self) -> str:
+        # The Python SDK's ForEachTask gives items with a condition that is never true.
+        is_for_each = "items" in self.input_parameters and f"{self.ref}.iteration < 0 " in self.loop_condition
+        return "" if is_for_each else self.loop_condition
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether the workflow goes on after its failure. It cannot if nothing then says which way to go."""
+        return (self.optional or self.permissive) and self.type not in (*SWITCHES, *FORKS)
 
     def alone(self) -> "TaskSpec":
         """Without the parts that can be large, and that a scheduled task is done with."""
@@ -100,7 +121,7 @@ class WorkflowDef(Shape):
 def read_workflow(given: object) -> WorkflowDef:
     fields = shapes.without_nulls(given, "a workflow definition")
     what = f"workflow {fields.get('name', '')!r:.200}"
-    shapes.refuse_set(fields, what, "workflowStatusListenerEnabled", "cacheConfig", "maskedFields")
+    shapes.refuse_set(fields, what, "workflowStatusListenerSink", "cacheConfig", "maskedFields")
     shapes.refuse_schemas(fields, what)
     definition = shapes.read(WorkflowDef, fields | {"tasks": []}, what)
     definition.tasks, definition.version = (
@@ -141,12 +162,9 @@ def read_task(given: object, depth: int = 1) -> TaskSpec:
         ]
     elif task.type == "DO_WHILE":
         task.loop_over = _read_tasks(fields.get("loopOver", []), what, depth + 1)
-    if not any(task.branches) and (
-        unused := [key for key in _NESTED[:4] if fields.get(key) and task.type not in SWITCHES]
-    ):
-        raise InvalidArgument(
-            f"{what} has {unused[0]}, which a {task.type} task would not run; check its type"
-        )
+    for key, types in _HOLDERS.items():
+        if fields.get(key) and task.type not in types:
+            raise InvalidArgument(f"{what} has {key}, which a {task.type} task would not run; check its type")
     return task
 
 
@@ -156,6 +174,13 @@ def every_task(tasks: list[TaskSpec]) -> Iterator[TaskSpec]:
         yield task
         for branch in task.branches:
             yield from every_task(branch)
+
+
+def without_iterations(name: str, refs: Container[str]) -> str:
+    """The reference name in a definition that a name such as send__2 stands for."""
+    while name not in refs and (suffixed := re.fullmatch(r"(.+)__[0-9]+", name)):
+        name = suffixed[1]
+    return name
 
 
 def _read_tasks(given: object, owner: str, depth: int) -> list[TaskSpec]:

@@ -17,6 +17,8 @@ Lookup = Callable[[tuple[str, ...]], Awaitable[Any]]
 _MARKS = re.compile(r"\$\$\{|\$\{|\}")
 _SEGMENT = re.compile(r"""\[(?:'[^']*'|"[^"]*"|\[[^\]]*\]|[^\]\['"])*\]|\.\.|\.|[^.\[]+""")
 _QUOTED_KEY = re.compile(r"""\[\s*(?:'([^'\\]*)'|"([^"\\]*)")\s*\]""")
+_QUOTED = re.compile(r"""(['"])(?:\\.|(?!\1)[^\\])*\1""")
+_LONGEST_PATH, _DEEPEST, _MOST_FANS = 1000, 16, 2
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "length()": len,
     "size()": len,
@@ -36,7 +38,8 @@ class Expression(NamedTuple):
 
 class Path(NamedTuple):
     keys: tuple[str, ...]
-    query: "jsonpath.JSONPath"
+    query: "jsonpath.JSONPath | None"
+    """None if the keys are all of it."""
     function: Callable[[Any], Any] | None
 
 
@@ -83,15 +86,28 @@ async def _value(text: str, lookup: Lookup) -> Any:
     except InvalidArgument:
         # It was put together from data, which made it name nothing.
         return None
-    matches = query.findall({keys[0]: await lookup(keys)})
-    value: Any = next(iter(matches), None) if query.singular_query() else matches
+    value = await lookup(keys)
+    if query is None:
+        for key in keys[1:]:
+            value = value.get(key) if isinstance(value, dict) else None
+    else:
+        value = _found(query, {keys[0]: value}, text)
     try:
         return function(value) if function else value
     except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
         return None
 
 
-@lru_cache(maxsize=4096)
+def _found(query: "jsonpath.JSONPath", root: dict[str, Any], text: str) -> Any:
+    import jsonpath
+
+    try:
+        matches = query.findall(root)
+    except jsonpath.JSONPathError as error:
+        raise InvalidArgument(f"${{{text:.200}}} failed: {str(error).splitlines()[0]}") from None
+    return next(iter(matches), None) if query.singular_query() else matches
+
+
 def _split(text: str) -> tuple[str | Expression, ...]:
     parts: list[str | Expression] = []
     depth = start = 0
@@ -107,14 +123,20 @@ def _split(text: str) -> tuple[str | Expression, ...]:
             start, depth = (mark.start(), 1) if mark[0] == "${" else (mark.start() + 1, 0)
         else:
             depth += 1
+            if depth > _DEEPEST:
+                raise InvalidArgument(f"{text!r:.100} nests more than {_DEEPEST} expressions; use fewer")
     return tuple(part for part in [*parts, text[start:]] if part != "")
 
 
-@lru_cache(maxsize=4096)
 def _path(text: str) -> Path:
-    import jsonpath
+    if len(text) > _LONGEST_PATH:
+        raise InvalidArgument(f"${{{text:.100}...}} is over {_LONGEST_PATH:,} characters long; shorten it")
+    return _short_path(text.strip())
 
-    segments = _SEGMENT.findall(text := text.strip())
+
+@lru_cache(maxsize=4096)
+def _short_path(text: str) -> Path:
+    segments = _SEGMENT.findall(text)
     whole = "".join(segments) == text
     function = _FUNCTIONS.get(segments[-1]) if segments else None
     keys, query, plain = list[str](), "$", True
@@ -131,12 +153,28 @@ def _path(text: str) -> Path:
         # Conductor allows any character in a name, and the standard only between quotes.
         query += f"[{json.dumps(segment, ensure_ascii=False)}]"
         keys += [segment] if plain else []
-    try:
-        compiled = jsonpath.compile(query)
-    except (jsonpath.JSONPathError, RecursionError) as error:
-        raise InvalidArgument(f"${{{text:.200}}} is not a JSONPath: {str(error).splitlines()[0]}") from None
-    if not (whole and keys and isinstance(compiled, jsonpath.JSONPath)):
+    if not (whole and keys):
         raise InvalidArgument(
             f"${{{text:.200}}} is not a path that Headrace can read; write $${{ for a plain ${{"
         )
-    return Path(tuple(keys), compiled, function)
+    return Path(tuple(keys), None if plain else _compiled(query, text), function)
+
+
+def _compiled(query: str, text: str) -> "jsonpath.JSONPath":
+    import jsonpath
+
+    # A path runs in the gateway's own process, where nothing could stop it.
+    bare = _QUOTED.sub("", query[1:])
+    fans = bare.count("..") + len(re.findall(r"\[[^\[\],]*,", bare))
+    if fans > _MOST_FANS or re.search(r"[$^]|=~|(?:match|search)\s*\(", bare):
+        raise InvalidArgument(
+            f"${{{text:.200}}} could take too long, with a regular expression, a $ in a filter, or more than "
+            f"{_MOST_FANS} scans and unions; use a JSON_JQ_TRANSFORM task"
+        )
+    try:
+        compiled = jsonpath.compile(query)
+    except (jsonpath.JSONPathError, RecursionError, ValueError, OverflowError) as error:
+        raise InvalidArgument(f"${{{text:.200}}} is not a JSONPath: {str(error).splitlines()[0]}") from None
+    if not isinstance(compiled, jsonpath.JSONPath):
+        raise InvalidArgument(f"${{{text:.200}}} is several paths; give one")
+    return compiled

@@ -1,5 +1,6 @@
 """The tasks of a dynamic fork, and what joins give."""
 
+from itertools import takewhile
 from typing import Any
 
 from msgspec import to_builtins
@@ -14,11 +15,10 @@ from headrace_conductor.shapes import Json
 
 def items_of(fork: TaskSpec, inputs: Json, scene: Scene) -> list[Json]:
     """Each is a task, with an input that is data and so is not resolved."""
-    if "forkTaskInputs" in inputs and any(
-        inputs.get(f"forkTask{part}") for part in ("Name", "Type", "Workflow")
+    if isinstance(inputs.get("forkTaskInputs"), list) or not (
+        fork.dynamic_fork_tasks_param or fork.dynamic_fork_join_tasks_param
     ):
-        is_first = not any(task.type == fork.type and task is not fork for task in scene.tasks_run())
-        pairs = _from_inputs("_" if is_first else f"_{fork.ref}_", inputs)
+        pairs = _from_inputs(fork, "_" if _is_first(fork, scene) else f"_{fork.ref}_", inputs)
     elif fork.dynamic_fork_tasks_param:
         given = shapes.without_nulls(
             inputs.get(fork.dynamic_fork_tasks_input_param_name) or {}, "the forked tasks' inputs"
@@ -28,7 +28,7 @@ def items_of(fork: TaskSpec, inputs: Json, scene: Scene) -> list[Json]:
             for task in _list(inputs, fork.dynamic_fork_tasks_param)
         ]
         pairs = [(task, given.get(str(task.get("taskReferenceName")), {})) for task in tasks]
-    elif fork.dynamic_fork_join_tasks_param:
+    else:
         listed = shapes.without_nulls(
             inputs.get(fork.dynamic_fork_join_tasks_param), fork.dynamic_fork_join_tasks_param
         )
@@ -36,10 +36,6 @@ def items_of(fork: TaskSpec, inputs: Json, scene: Scene) -> list[Json]:
             _from_old_form(shapes.without_nulls(task, "a forked task"))
             for task in _list(listed, "dynamicTasks")
         ]
-    else:
-        raise InvalidArgument(
-            "it has forkTaskInputs, and so needs forkTaskName, forkTaskType or forkTaskWorkflow"
-        )
     items, refs = [], set(scene.plan.tasks)
     for fields, input in pairs:
         task = read_task(fields)
@@ -65,8 +61,9 @@ async def join(task: TaskSpec, scene: Scene) -> tuple[list[str], Outcome]:
         outputs = {item["task"]["taskReferenceName"]: output for item, output in await scene.forked(fork)}
         failed = await failed_items(fork, scene)
     else:
-        outputs = {ref: await scene.output(ref) for ref in task.join_on}
-        failed = [scene.plan.tasks[ref] for ref in task.join_on if scene.has_failed(ref)]
+        ran = await _just_run(task.join_on, scene)
+        outputs = {ref: {} for ref in task.join_on} | {ref: await scene.output(ref) for ref in ran}
+        failed = [scene.plan.tasks[ref] for ref in ran if scene.has_failed(ref)]
     output = {ref: one for ref, one in outputs.items() if one}
     if reason := permitted_failures(failed):
         return list(outputs), Outcome(output, "FAILED", reason)
@@ -74,11 +71,7 @@ async def join(task: TaskSpec, scene: Scene) -> tuple[list[str], Outcome]:
 
 
 async def exclusive_join(task: TaskSpec, scene: Scene) -> Outcome:
-    ran = [
-        ref
-        for ref in (*task.join_on, *task.default_exclusive_join_task)
-        if ref in scene.plan.tasks and scene.has_run(ref)
-    ]
+    ran = await _just_run([*task.join_on, *task.default_exclusive_join_task], scene)
     return Outcome(await scene.output(ran[0]) if ran else {})
 
 
@@ -103,16 +96,38 @@ def permitted_failures(failed: list[TaskSpec]) -> str:
     return PERMITTED + ", ".join(refs) if refs else ""
 
 
-def _from_inputs(prefix: str, inputs: Json) -> list[tuple[Json, Any]]:
+async def permitted_among(tasks: list[TaskSpec], scene: Scene) -> str:
+    """The same for tasks that have run, and for those that they forked."""
+    failed = [task for task in tasks if scene.has_failed(task.ref)]
+    for task in tasks:
+        failed += await failed_items(task, scene) if task.type == "FORK_JOIN_DYNAMIC" else []
+    return permitted_failures(failed)
+
+
+async def _just_run(refs: list[str], scene: Scene) -> list[str]:
+    await scene.look_across(refs)
+    return [ref for ref in refs if scene.has_just_run(ref)]
+
+
+def _is_first(fork: TaskSpec, scene: Scene) -> bool:
+    """Whether no other dynamic fork can have used the short reference names."""
+    earlier = takewhile(lambda task: task is not fork, scene.plan.tasks.values())
+    return not any(
+        task.type == fork.type and (scene.has_run(task.ref) or scene.plan.are_apart(fork.ref, task.ref))
+        for task in earlier
+    )
+
+
+def _from_inputs(fork: TaskSpec, prefix: str, inputs: Json) -> list[tuple[Json, Any]]:
+    name = inputs.get("forkTaskName") or inputs.get("forkTaskType") or fork.ref
+    task = {"name": name, "type": inputs.get("forkTaskType") or (name if name in LEAVES else "SIMPLE")}
     if workflow := inputs.get("forkTaskWorkflow"):
         target = {"name": workflow, "version": inputs.get("forkTaskWorkflowVersion")}
         task = {"name": workflow, "type": "SUB_WORKFLOW", "subWorkflowParam": target}
-    else:
-        name = inputs.get("forkTaskName") or inputs["forkTaskType"]
-        task = {"name": name, "type": inputs.get("forkTaskType") or (name if name in LEAVES else "SIMPLE")}
+    task |= {"optional": fork.optional, "permissive": fork.permissive}
     return [
         (
-            task | {"taskReferenceName": f"{prefix}{task['name']}_{index}"},
+            task | {"taskReferenceName": f"{prefix}{name}_{index}"},
             (input if isinstance(input, dict) else {"input": input}) | {"__index": index},
         )
         for index, input in enumerate(_list(inputs, "forkTaskInputs"))

@@ -4,6 +4,9 @@ import re
 from typing import Any
 
 from headrace.errors import InvalidArgument
+from headrace.v1 import workers_pb2 as pb
+from headrace_conductor import calls, forks
+from headrace_conductor.calls import Outcome
 from headrace_conductor.definitions import TaskSpec, every_task
 from headrace_conductor.sandbox import Sandbox, ScriptFailed
 from headrace_conductor.scenes import Scene
@@ -11,10 +14,9 @@ from headrace_conductor.shapes import Json
 
 
 async def items_of(loop: TaskSpec, scene: Scene) -> list[Any] | None:
-    if not loop.loops_over_items:
+    if loop.listed is None:
         return None
-    inputs = loop.input_parameters
-    items = await scene.resolve(loop.items or inputs.get("_items", inputs.get("items")))
+    items = await scene.resolve(loop.listed)
     if not isinstance(items, list | None):
         raise InvalidArgument(f"the items of {loop} must be a list, and are {items!r:.100}")
     return items or []
@@ -27,14 +29,25 @@ async def begin_turn(loop: TaskSpec, scene: Scene, index: int) -> Json:
     )
 
 
-async def is_over(loop: TaskSpec, scene: Scene, index: int, sandbox: Sandbox) -> bool:
-    items, script = await items_of(loop, scene), loop.loop_condition
+async def end_turn(loop: TaskSpec, scene: Scene, step: pb.Task, sandbox: Sandbox) -> pb.Report:
+    # The next iteration's outputs would hide these failures.
+    body = [task for task in every_task(loop.loop_over) if scene.has_just_run(task.ref)]
+    if reason := await forks.permitted_among(body, scene):
+        return calls.failure_report(step.token, Outcome(True, "FAILED", reason), terminal=True)
+    try:
+        is_over = await _is_over(loop, scene, step.iteration, sandbox)
+    except InvalidArgument as error:
+        # If the loop is optional, this output ends it.
+        outcome = Outcome(True, "FAILED_WITH_TERMINAL_ERROR", str(error))
+        return calls.failure_report(step.token, outcome, terminal=True)
+    return pb.Report(token=step.token, output=calls.encode(is_over))
+
+
+async def _is_over(loop: TaskSpec, scene: Scene, index: int, sandbox: Sandbox) -> bool:
+    items, script = await items_of(loop, scene), loop.condition
     if items is not None and index + 1 >= len(items):
         return True
-    # The Python SDK's ForEachTask gives items with a condition that is never true.
-    if not script or (
-        items is not None and "items" in loop.input_parameters and f"{loop.ref}.iteration < 0 " in script
-    ):
+    if not script:
         return False
     seen = await scene.resolve(loop.input_parameters)
     seen |= {
@@ -44,7 +57,7 @@ async def is_over(loop: TaskSpec, scene: Scene, index: int, sandbox: Sandbox) ->
     }
     # Reading every iteration each time would make a long loop slow, and few conditions look at them.
     looks_back = re.search(
-        rf"""{re.escape(loop.ref)}(?!(?:['"]\])?\s*(?:\.|\[\s*['"])(?:iteration|loopI))""", script
+        rf"""(?<!\w){re.escape(loop.ref)}(?!\w|(?:['"]\])?\s*(?:\.|\[\s*['"])(?:iteration|loopI))""", script
     )
     seen[loop.ref] = await scene.output(loop.ref, in_full=bool(looks_back))
     try:

@@ -1,13 +1,15 @@
 """A Conductor definition as a Headrace workflow, and what each of its steps stands for.
 
-Each task is the step of its reference name. Loops, dynamic forks and the ending need a few more.
+Each task is the step of its reference name. Loops, some forks and the ending need a few more.
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
-from headrace.arrangement import MOST_ITEMS_AT_ONCE
+from headrace.arrangement import BLOCK_DEPTH, MOST_ITEMS_AT_ONCE
 from headrace.errors import InvalidArgument
 from headrace.v1 import workflows_pb2 as pb
 from headrace.v1.sources_pb2 import SourceSettings
@@ -17,7 +19,7 @@ from headrace_conductor.definitions import FORKS, SWITCHES, TaskSpec, every_task
 from headrace_conductor.naming import POOL, name_for
 from headrace_conductor.shapes import Json, without_nulls
 
-Kind = Literal["task", "item", "turn", "test", "nothing", "output", "failure"]
+Kind = Literal["task", "item", "turn", "test", "nothing", "gate", "opener", "output", "failure"]
 LEASE = timedelta(seconds=10)
 """How long the gateway may be silent about a task of its own."""
 # A step fails only if a gateway dies with it, or cannot reach the services.
@@ -44,6 +46,14 @@ class Plan:
         """For the first task of a branch or a case: the fork or the switch, and its place there."""
         self.joins: dict[str, TaskSpec] = {}
         """By fork."""
+        self.setters = [task.ref for task in self.tasks.values() if task.type == "SET_VARIABLE"]
+        self._lanes: dict[str, dict[str, int]] = {}
+        """For each task: the branch that it is in, by fork. What follows a fork's join is in -1."""
+        self._lane: dict[str, int] = {}
+        self._depth = 0
+        self._gated: set[str] = set()
+        """The tasks in the middle of a branch that a join waits for."""
+        self._unjoined: set[str] = set()
         self._taken = {name_for(ref) for ref in self.tasks}
         self._nodes = [*self._sequence(self.definition.tasks), self._step("output")]
         self._on_failure = self._step("failure").step if self.definition.failure_workflow else None
@@ -53,6 +63,15 @@ class Plan:
 
     def fork_of(self, join: TaskSpec) -> TaskSpec | None:
         return next((self.tasks[fork] for fork, other in self.joins.items() if other.ref == join.ref), None)
+
+    def loops_around(self, ref: str) -> list[TaskSpec]:
+        """Outermost first."""
+        return [*self.loops_around(loop.ref), loop] if (loop := self.loops.get(ref)) else []
+
+    def are_apart(self, one: str, other: str) -> bool:
+        """Whether they may run side by side, in which case neither's step is given the other's output."""
+        lanes = self._lanes[other]
+        return any(lanes.get(fork, lane) != lane for fork, lane in self._lanes[one].items())
 
     def offer(self, deployment: str) -> Offer:
         definition = self.definition
@@ -91,24 +110,42 @@ class Plan:
                 name = f"{wanted}{len(self._taken)}" if name == wanted else name + "_"
             self._taken.add(name)
         self.roles[name], self.steps[task.ref if task else "", kind] = Role(kind, task), name
-        return pb.Node(step=pb.Step(name=name, retry=OWN_RETRY, heartbeat_timeout=LEASE))
+        step = pb.Step(name=name, retry=OWN_RETRY, heartbeat_timeout=LEASE)
+        step.optional = bool(kind == "test" and task and task.may_fail)
+        return pb.Node(step=step)
+
+    @contextmanager
+    def _inside(self, task: TaskSpec, blocks: int, lane: int | None = None) -> Iterator[None]:
+        before = self._depth, self._lane
+        self._depth += blocks
+        if self._depth > BLOCK_DEPTH:
+            raise InvalidArgument(f"{task} is nested too deep; move part of the workflow to a sub-workflow")
+        self._lane = self._lane if lane is None else self._lane | {task.ref: lane}
+        yield
+        self._depth, self._lane = before
 
     def _sequence(self, tasks: list[TaskSpec]) -> list[pb.Node]:
         nodes = []
         for place, task in enumerate(tasks):
+            self._lanes[task.ref] = self._lane
             nodes.append(self._step("task", task))
             if task.type in SWITCHES:
                 nodes += self._switch(task)
             elif task.type == "DO_WHILE":
                 nodes.append(self._loop(task))
+            elif task.type == "JOIN" and (left := self._unjoined.intersection(task.join_on)):
+                raise InvalidArgument(
+                    f"{task} joins on {min(left)!r:.200}, which the JOIN of its fork leaves running; "
+                    "name it in that JOIN"
+                )
             elif task.type in FORKS and place + 1 < len(tasks):
-                join = self.joins[task.ref] = tasks[place + 1]
-                joined, free = self._fork(task, join)
-                if free:
-                    # What the join does not wait for runs beside all that follows.
-                    rest = _block([*joined, *self._sequence(tasks[place + 1 :])])
-                    return [*nodes, pb.Node(parallel=pb.Block(nodes=[rest, *free]))]
-                nodes += joined
+                self.joins[task.ref] = tasks[place + 1]
+                waited = _waited_for(task, tasks[place + 1])
+                if waited != list(map(len, task.fork_tasks)):
+                    return [*nodes, self._loose_fork(task, waited, tasks[place + 1 :])]
+                nodes.append(self._fork(task))
+            if task.ref in self._gated:
+                nodes.append(self._step("opener", task))
         return nodes
 
     def _branch(self, owner: TaskSpec, place: int, tasks: list[TaskSpec]) -> list[pb.Node]:
@@ -120,34 +157,75 @@ class Plan:
     def _switch(self, task: TaskSpec) -> list[pb.Node]:
         if not any(task.branches):
             return []
-        cases = [
-            pb.Case(values=[calls.encode(key)], nodes=self._branch(task, 0, tasks))
-            for key, tasks in task.decision_cases.items()
-            if tasks or task.default_case
-        ]
-        cases.append(pb.Case(nodes=self._branch(task, 0, task.default_case)))
+        with self._inside(task, 2):
+            cases = [
+                pb.Case(values=[calls.encode(key)], nodes=self._branch(task, 0, tasks))
+                for key, tasks in task.decision_cases.items()
+                if tasks or task.default_case
+            ]
+            cases.append(pb.Case(nodes=self._branch(task, 0, task.default_case)))
         return [pb.Node(switch=pb.Switch(step=self.step_of(task.ref), cases=cases))]
 
-    def _fork(self, task: TaskSpec, join: TaskSpec) -> tuple[list[pb.Node], list[pb.Node]]:
-        """The block that the join waits for, if any, and the branches that it does not."""
-        if task.type == "FORK_JOIN_DYNAMIC":
+    def _fork(self, task: TaskSpec) -> pb.Node:
+        if task.type == "FORK_JOIN":
+            branches = [self._forked(task, place) for place in range(len(task.fork_tasks))]
+            return pb.Node(parallel=pb.Block(nodes=branches))
+        with self._inside(task, 1):
             items = [self._step("item", task)]
-            loop = pb.ForEach(step=self.step_of(task.ref), nodes=items, concurrency=MOST_ITEMS_AT_ONCE)
-            return [pb.Node(for_each=loop)], []
-        joined, free = list[pb.Node](), list[pb.Node]()
-        for place, tasks in enumerate(task.fork_tasks):
-            waited_for = any(inner.ref in join.join_on for inner in every_task(tasks))
-            (joined if waited_for else free).append(_block(self._branch(task, place, tasks)))
-        return [pb.Node(parallel=pb.Block(nodes=joined))] if joined else [], free
+        return pb.Node(
+            for_each=pb.ForEach(step=self.step_of(task.ref), nodes=items, concurrency=MOST_ITEMS_AT_ONCE)
+        )
+
+    def _forked(self, task: TaskSpec, place: int) -> pb.Node:
+        with self._inside(task, 2, place):
+            return _block(self._branch(task, place, task.fork_tasks[place]))
+
+    def _loose_fork(self, task: TaskSpec, waited: list[int], rest: list[TaskSpec]) -> pb.Node:
+        """A fork whose join leaves tasks running. Their branches run beside the join and all that follows it.
+
+        If the join waits for the start of such a branch, a gate stands before it, which the branch opens.
+        """
+        joined, free, unjoined = list[pb.Node](), list[pb.Node](), self._unjoined
+        left: set[str] = set()
+        for place, (tasks, count) in enumerate(zip(task.fork_tasks, waited, strict=True)):
+            if count == len(tasks):
+                with self._inside(task, 2):
+                    joined.append(self._forked(task, place))
+                continue
+            if count:
+                self._gated.add(tasks[count - 1].ref)
+                with self._inside(task, 3):
+                    joined.append(self._step("gate", tasks[count - 1]))
+            free.append(self._forked(task, place))
+            left.update(inner.ref for inner in every_task(tasks[count:]))
+        self._unjoined = unjoined | left
+        with self._inside(task, 2, -1):
+            after = [pb.Node(parallel=pb.Block(nodes=joined))] * bool(joined) + self._sequence(rest)
+        self._unjoined = unjoined
+        return pb.Node(parallel=pb.Block(nodes=[_block(after), *free]))
 
     def _loop(self, task: TaskSpec) -> pb.Node:
         self.loops |= {inner.ref: task for inner in every_task(task.loop_over)}
-        body = [self._step("turn", task), *self._sequence(task.loop_over), self._step("test", task)]
+        with self._inside(task, 1 if task.listed is None else 3):
+            body = [self._step("turn", task), *self._sequence(task.loop_over), self._step("test", task)]
         loop = pb.Node(repeat=pb.Repeat(until=self.step_of(task.ref, "test"), nodes=body))
-        if not task.loops_over_items:
+        if task.listed is None:
             return loop
         cases = [pb.Case(values=[b"true"], nodes=[loop]), pb.Case(nodes=[self._step("nothing", task)])]
         return pb.Node(switch=pb.Switch(step=self.step_of(task.ref), cases=cases))
+
+
+def _waited_for(fork: TaskSpec, join: TaskSpec) -> list[int]:
+    """How many of each branch's tasks must be over before the join is."""
+    named, counts = set(join.join_on), []
+    for tasks in fork.fork_tasks:
+        count = 0
+        for place, task in enumerate(tasks, 1):
+            if any(inner.ref in named for inner in every_task([task])):
+                # A fork inside may leave what is named running until the branch ends.
+                count = len(tasks) if task.type in FORKS else max(count, place)
+        counts.append(count)
+    return counts
 
 
 def _block(nodes: list[pb.Node]) -> pb.Node:

@@ -19,6 +19,8 @@ from headrace_conductor.shapes import Count, Json, Shape
 Network = IPv4Network | IPv6Network
 _NAT64, _GLOBAL_UNICAST = IPv6Network("64:ff9b::/96"), IPv6Network("2000::/3")
 _LONGEST = 600
+# These follow from the body. A wrong one would let part of it pass for another request.
+_FRAMING = ("content-length", "transfer-encoding")
 
 
 class Request(Shape):
@@ -91,7 +93,9 @@ class Requests:
         headers = {"accept": accept if isinstance(accept, str) else ", ".join(accept)}
         headers |= {} if body is None else {"content-type": request.content_type}
         headers |= {
-            name.lower(): spell(value) for name, value in request.headers.items() if value is not None
+            name.lower(): ", ".join(map(spell, value)) if isinstance(value, list) else spell(value)
+            for name, value in request.headers.items()
+            if value is not None and name.lower() not in _FRAMING
         }
         if isinstance(body, dict) and "x-www-form-urlencoded" in headers["content-type"]:
             body = {name: spell(value) for name, value in body.items()}

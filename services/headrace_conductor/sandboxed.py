@@ -21,6 +21,12 @@ _EVALUATE = """(script, data) => {
     isEmpty() { return !this.length; },
     contains(item) { return this.includes(item); },
   });
+  hide(String.prototype, {
+    equals(other) { return String(this) === other; },
+    equalsIgnoreCase(other) { return this.toLowerCase() === other?.toLowerCase(); },
+    isEmpty() { return !this.length; },
+    contains(part) { return this.includes(part); },
+  });
   const map = hide({}, {
     get(key) { return Object.hasOwn(this, key) ? this[key] : null; },
     containsKey(key) { return Object.hasOwn(this, key); },
@@ -29,6 +35,7 @@ _EVALUATE = """(script, data) => {
   const stringify = JSON.stringify;
   globalThis.$ = JSON.parse(data, (_, value) => (isMap(value) ? Object.setPrototypeOf(value, map) : value));
   globalThis.console = {log() {}, info() {}, warn() {}, error() {}};
+  globalThis.print = () => {};
   return stringify((0, eval)(script)) ?? "null";
 }"""
 
@@ -49,7 +56,9 @@ def main() -> None:
         signal.setitimer(signal.ITIMER_PROF, int(seconds))
         try:
             if language == "jq":
-                value = engines["jq"].compile(script).input_text(data).all()
+                # As text, long integers stay whole. And in brackets, a query can import no module.
+                texts = engines["jq"].compile(f"({script}\n) | tojson").input_text(data).all()
+                value = [json.loads(text) for text in texts]
             else:
                 value = json.loads(engines["quickjs"].Context().eval(_EVALUATE)(script, data))
             answer = json.dumps([None, value], allow_nan=False)

@@ -36,6 +36,9 @@ class Scheduling:
         call = Call(
             task.alone(), {}, definition.name, scene.task_id, start.correlation_id, start.priority, iteration
         )
+        call.outer = await scene.outer_iterations()
+        if task.type in _NEVER_RETRIED:
+            call.task.retry_count = None
         if step.repeat:
             earlier = [row for row in await scene.rows(step.step) if row.call.ref == call.ref]
             call.retries = (
@@ -75,6 +78,8 @@ class Scheduling:
     async def _prepare(self, call: Call, task: TaskSpec, scene: Scene, to: pb.Delegate) -> None:
         """Whatever needs more than the task's own input."""
         definition = call.definition
+        if task.type in ("HTTP", "EVENT") and isinstance(call.input.get("asyncComplete"), bool):
+            call.task.async_complete = call.input["asyncComplete"]
         timeouts = definition and (definition.timeout_seconds or definition.total_timeout_seconds)
         call.timed = task.type in WAITS and bool(timeouts or scene.plan.definition.times_out)
         match task.type:
@@ -121,18 +126,18 @@ class Scheduling:
         inline = param.pop("workflowDefinition", None)
         inline = await scene.resolve(inline) if isinstance(inline, str) else inline
         target = shapes.read(StartRequest, await scene.resolve(param), "its subWorkflowParam")
+        to.child = await self._registry.deployment(target.name, target.version, inline)
         start = scene.start
         to.body = calls.encode(
             calls.Start(
                 call.input,
                 start.correlation_id,
                 target.task_to_domain or start.task_to_domain,
-                start.priority,
+                target.priority or start.priority,
                 scene.id,
                 call.id,
             )
         )
-        to.child = await self._registry.deployment(target.name, target.version, inline)
         call.input = call.input | {"subWorkflowName": target.name, "workflowInput": call.input}
 
 
@@ -162,5 +167,5 @@ def _options(call: Call) -> Step:
         options = definition.options(1 + min(max(retries - call.retries, 0), MOST_RETRIES))
     if not call.is_polled:
         options.heartbeat_timeout.FromTimedelta(LEASE)
-    options.optional, options.max_reruns = task.optional or task.permissive, _MOST_CALLBACKS
+    options.optional, options.max_reruns = task.may_fail, _MOST_CALLBACKS
     return options

@@ -5,13 +5,15 @@ import msgspec
 from headrace import wire
 from headrace.errors import InvalidArgument, NotFound
 from headrace.v1 import workers_pb2 as pb
-from headrace_conductor import calls, forks, loops, scheduling, starts
+from headrace_conductor import calls, forks, gates, loops, scheduling, starts
 from headrace_conductor.calls import Outcome
 from headrace_conductor.core import Core
 from headrace_conductor.definitions import TaskSpec
 from headrace_conductor.expressions import spell
 from headrace_conductor.naming import address_of, task_id_of
 from headrace_conductor.operators import Operators
+from headrace_conductor.plans import Kind, Plan
+from headrace_conductor.recall import Recall
 from headrace_conductor.registry import Registry
 from headrace_conductor.runs import Runs
 from headrace_conductor.sandbox import Sandbox
@@ -34,6 +36,7 @@ class Steps:
     ) -> None:
         self._core, self._registry, self._runs = core, registry, runs
         self._scheduling, self._operators, self._sandbox = scheduling, operators, sandbox
+        self._recall = Recall()
 
     async def run(self, step: pb.Task) -> list[pb.Report]:
         core, id, token = self._core, step.execution_id, step.token
@@ -55,17 +58,13 @@ class Steps:
             if step.HasField("restart_data")
             else calls.Rerun()
         )
-        body = step.event.body if step.event.HasField("body") else await core.input(id)
-        scene = Scene(core, plan, id, calls.start_in(body, plan.definition, rerun), step.outputs, task_id)
         kind, task = plan.roles[step.step]
+        start = await self._start(step, plan, rerun)
+        scene = Scene(core, plan, id, start, step.outputs, task_id, task, self._recall)
         if task is None:
             return [await self._end(scene, token)]
-        if kind in ("turn", "test", "nothing"):
-            return [
-                pb.Report(
-                    token=token, output=calls.encode(await self._turn(kind, task, scene, step.iteration))
-                )
-            ]
+        if kind not in ("task", "item"):
+            return [await self._unseen(kind, task, scene, step)]
         item = calls.decode(step.item) if kind == "item" else {}
         task = msgspec.convert(item["task"], TaskSpec) if item else task
         replaced = rerun.task_inputs.get(task.ref)
@@ -76,16 +75,30 @@ class Steps:
             reports.append(await self._operators.carry_out(call, address_of(task_id), task_id))
         return reports
 
-    async def _turn(self, kind: str, loop: TaskSpec, scene: Scene, index: int) -> object:
-        if kind == "turn":
-            return await loops.begin_turn(loop, scene, index)
-        return await loops.is_over(loop, scene, index, self._sandbox) if kind == "test" else None
+    async def _start(self, step: pb.Task, plan: Plan, rerun: calls.Rerun) -> calls.Start:
+        if step.event.HasField("body"):
+            return calls.start_in(step.event.body, plan.definition, rerun)
+
+        async def read() -> calls.Start:
+            return calls.start_in(await self._core.input(step.execution_id), plan.definition, rerun)
+
+        key = step.execution_id, step.version, step.restart_data.number
+        return await self._recall.get(key, step.event.body_size + step.restart_data.size, read)
+
+    async def _unseen(self, kind: Kind, task: TaskSpec, scene: Scene, step: pb.Task) -> pb.Report:
+        """The steps that have no task row."""
+        if kind == "test":
+            return await loops.end_turn(task, scene, step, self._sandbox)
+        if kind == "gate":
+            return gates.stay_shut(step)
+        if kind == "opener":
+            return await gates.open_gate(self._core, step, scene.plan.step_of(task.ref, "gate"))
+        turn = await loops.begin_turn(task, scene, step.iteration) if kind == "turn" else None
+        return pb.Report(token=step.token, output=calls.encode(turn))
 
     async def _end(self, scene: Scene, token: str) -> pb.Report:
         output = await scene.workflow_output()
-        if reason := forks.permitted_failures(
-            [task for task in scene.tasks_run() if scene.has_failed(task.ref)]
-        ):
+        if reason := await forks.permitted_among(scene.tasks_run(), scene):
             return calls.failure_report(token, Outcome(output, "FAILED", reason), terminal=True)
         return pb.Report(token=token, output=calls.encode(scheduling.with_own_id(output, scene)))
 
