@@ -1,17 +1,22 @@
 """What a step is given, and what it can ask for."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Unpack
 
 from headrace import values
 from headrace.durations import Duration, parse_duration, parse_milliseconds
 from headrace.errors import InvalidArgument
 from headrace.keys import key_of
-from headrace.records import Ending, Event, Failure
+from headrace.names import check_name
+from headrace.records import Ending, Event
 from headrace.sources import Source, name_of
+
+if TYPE_CHECKING:
+    from headrace.steps import Options
+    from headrace.workflow import Workflow
 
 PAUSE_EXPIRY = timedelta(days=7)
 LOG_LINES = 1000
@@ -36,6 +41,16 @@ class Pause(Stop):
     resume_on_expiry: bool
     source: str = ""
     key: str = ""
+
+
+@dataclass(eq=False)
+class Delegate(Stop):
+    input: Any
+    pool: str | None
+    child: str | None
+    delay: timedelta
+    limits_name: str | None
+    options: "Options"
 
 
 @dataclass(eq=False)
@@ -116,6 +131,7 @@ class Context:
     ending: Ending | None = None
     """In an undo or on_failure step: how the execution ended."""
     stored_item: bytes = b"null"
+    stored_restart_data: bytes = b"null"
     _item: Any = field(default=_UNREAD, init=False)
     asked_delay: timedelta | None = field(default=None, init=False)
 
@@ -125,6 +141,11 @@ class Context:
         if self._item is _UNREAD:
             self._item = values.decode(self.stored_item, "the item")
         return self._item
+
+    @property
+    def restart_data(self) -> Any:
+        """What the execution's latest restart was given. None if nothing, and in undo and on_failure steps."""
+        return values.decode(self.stored_restart_data, "the restart's data")
 
     def delay(self, duration: Duration | int) -> None:
         """Make whatever follows this step wait. The step finishes as usual. A number is milliseconds."""
@@ -163,6 +184,30 @@ class Context:
             )
         raise _pause(expires_in, on_expiry, name, key_of(key))
 
+    def delegate(
+        self,
+        input: Any = None,
+        *,
+        pool: str | None = None,
+        child: "Workflow | str | None" = None,
+        delay: Duration = "0s",
+        limits_name: str | None = None,
+        **options: "Unpack[Options]",
+    ) -> NoReturn:
+        """Stop, and hand this task to a worker of `pool`, or to a child. What that gives is the step's output.
+
+        `input` is the pool task's input, or the child's body. The options are those of `step`, and default to
+        this step's own, but for `concurrency` and `rate`. Those two count all delegated tasks with the same
+        `limits_name`, which is by default the pool or the child.
+        """
+        if (pool is None) == (child is None):
+            raise InvalidArgument("delegate needs either a pool or a child; give one of the two")
+        pool = None if pool is None else check_name(pool, "pool")
+        name: Any = getattr(child, "name", child)
+        name = None if child is None else check_name(name, "workflow")
+        limits_name = None if limits_name is None else check_name(limits_name, "limit")
+        raise Delegate(input, pool, name, parse_duration(delay, "the delay"), limits_name, options)
+
     def exit(self, output: Any = None) -> NoReturn:
         """End the execution as SUCCEEDED with this output, and skip the later steps."""
         raise Exit(output)
@@ -176,65 +221,3 @@ def _pause(expires_in: Duration, on_expiry: str, source: str = "", key: str = ""
     if on_expiry not in ("cancel", "resume"):
         raise InvalidArgument(f'on_expiry is {on_expiry!r}; use "cancel" or "resume"')
     return Pause(parse_duration(expires_in, "expires_in"), on_expiry == "resume", source, key)
-
-
-class Outputs(Mapping[str, Any]):
-    """Decodes an output when it is first read, so that a step pays only for those it uses."""
-
-    def __init__(self, stored: Mapping[str, bytes]) -> None:
-        self._stored = stored
-        self._decoded: dict[str, Any] = {}
-
-    def __getitem__(self, step: str) -> Any:
-        if step not in self._decoded:
-            if step not in self._stored:
-                raise KeyError(f"no finished step is named {step!r}; finished: {', '.join(self) or 'none'}")
-            self._decoded[step] = values.decode(self._stored[step], f"the output of {step}")
-        return self._decoded[step]
-
-    def __contains__(self, step: object) -> bool:
-        return step in self._stored
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._stored)
-
-    def __len__(self) -> int:
-        return len(self._stored)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-
-class Errors(Mapping[str, Any]):
-    """Decodes the errors of a step's items, which are stored as bytes, when they are first read."""
-
-    def __init__(self, stored: Mapping[str, Failure | bytes]) -> None:
-        self._errors: dict[str, Any] = dict(stored)
-
-    def __getitem__(self, step: str) -> Any:
-        if isinstance(error := self._errors[step], bytes):
-            error = self._errors[step] = _by_item(values.decode(error, f"the errors of {step}"))
-        return error
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._errors)
-
-    def __len__(self) -> int:
-        return len(self._errors)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-
-def _by_item(errors: list[dict[str, Any]]) -> dict[int, Any]:
-    nested: dict[int, Any] = {}
-    # An item that failed as a whole comes before the items inside it, and stands for them.
-    for error in sorted(errors, key=lambda error: error["item"]):
-        *outer, index = error["item"]
-        level = nested
-        for around in outer:
-            if isinstance(level := level.setdefault(around, {}), Failure):
-                break
-        else:
-            level[index] = Failure(error["type"], error["message"], "")
-    return nested

@@ -92,6 +92,11 @@ class StepOptions:
         self.max_reruns = max_reruns
         self.concurrency, self.rate = check_limits(concurrency, rate)
 
+    def delegated(self, given: "Options") -> "StepOptions":
+        """For a task that its step hands on. What is not given stays as it is, but for the limits."""
+        merged: Any = vars(self) | {"concurrency": None, "rate": None} | given
+        return check_options(merged)
+
 
 class Options(TypedDict, total=False):
     retry: Retry | None

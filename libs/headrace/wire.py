@@ -26,7 +26,7 @@ from headrace.statuses import (
     WorkflowStatus,
 )
 from headrace.v1 import actions_pb2, errors_pb2, events_pb2, executions_pb2, operations_pb2, statuses_pb2
-from headrace.values import clipped, encodable
+from headrace.values import clipped, clipped_failure, encodable
 
 DEFAULT_ADDRESS = "127.0.0.1:7440"
 # A message of a stream is cut once it has this many bytes, to stay under gRPC's default cap of 4 MiB.
@@ -184,6 +184,12 @@ def event_of(message: events_pb2.Event) -> Event:
         message.type or None,
         message.note or None,
     )
+
+
+def failure_message(*parts: str) -> errors_pb2.Failure:
+    """From a type, a message and a traceback, which may be any text of any length."""
+    kind, message, trace = clipped_failure(*map(encodable, parts))
+    return errors_pb2.Failure(type=kind, message=message, traceback=trace)
 
 
 def failure_of(message: Any) -> Failure | None:

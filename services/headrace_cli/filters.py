@@ -56,6 +56,9 @@ def _events(
     ids: Annotated[list[str] | None, typer.Option("--id", help="With this id; several may be given.")] = None,
     type: Annotated[str | None, typer.Option(help="Of exactly this type.")] = None,
     key: Annotated[str | None, typer.Option(help="With this key.")] = None,
+    correlation_key: Annotated[
+        str | None, typer.Option(help="With this correlation key; it needs --source.")
+    ] = None,
     since: Annotated[
         str | None, typer.Option(help="Received since a time, or a while ago, such as 2h.")
     ] = None,
@@ -76,6 +79,7 @@ def _events(
         "since": time_ago(since, "--since"),
         "until": time_ago(until, "--until"),
         "unmatched": unmatched,
+        "correlation_key": correlation_key,
     }
 
 

@@ -24,9 +24,11 @@ def start(
     item: items.Item = None,
     data: Annotated[
         str | None,
-        typer.Option(metavar="JSON|@FILE", help="A resumed step's answer, or a skipped one's output."),
+        typer.Option(metavar="JSON|@FILE", help="A resume's answer, a skip's output or a restart's data."),
     ] = None,
     expires_in: options.ExpiresIn = None,
+    paused: options.Paused = False,
+    keep_children: options.KeepChildren = False,
     rate: bulk.Rate = None,
     dry_run: bulk.DryRun = False,
     no_wait: bulk.NoWait = False,
@@ -41,6 +43,8 @@ def start(
         "item": items.indexes(item),
         "data": None if data is None else options.json_body(data),
         "expires_in": options.duration(expires_in, "--expires-in"),
+        "paused": paused,
+        "keep_children": keep_children,
         "rate": rate,
         "dry_run": dry_run,
     }

@@ -29,6 +29,10 @@ Note = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with th
 ExpiresIn = Annotated[
     str | None, typer.Option(metavar="DURATION", help="Cancel it if it is still paused after this long.")
 ]
+Paused = Annotated[bool, typer.Option("--paused", help="Leave it PAUSED, until it is unpaused.")]
+KeepChildren = Annotated[
+    bool, typer.Option("--keep-children", help="Retry the children that it had, and make no new ones.")
+]
 Test = Annotated[bool, typer.Option("--test", help="Start test runs, which ignore the switch.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the end; exit with 1 unless it succeeds.")]
 Timeout = Annotated[str | None, typer.Option(metavar="DURATION", help="The longest to wait, such as 30s.")]

@@ -38,9 +38,13 @@ def aside(text: str) -> None:
 
 
 def newest(found: Iterable[_T], limit: int) -> list[_T]:
+    return first(found, limit, "newest")
+
+
+def first(found: Iterable[_T], limit: int, which: str = "first") -> list[_T]:
     taken = list(islice(found, limit + 1 if limit else None))
     if limit and len(taken) > limit:
-        aside(f"Only the newest {limit} are shown; --limit 0 shows all.")
+        aside(f"Only the {which} {limit:,} are shown; --limit 0 shows all.")
     return taken[: limit or None]
 
 

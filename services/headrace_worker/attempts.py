@@ -7,13 +7,14 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-from headrace import values
-from headrace.context import UNCHANGED, Cancel, Context, Exit, Pause, Rerun, Stop
+from headrace import values, wire
+from headrace.context import UNCHANGED, Cancel, Context, Delegate, Exit, Pause, Rerun, Stop
 from headrace.errors import InvalidArgument, TerminalError
 from headrace.steps import StepDefinition
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.errors_pb2 import Failure
 from headrace.v1.workers_pb2 import Report
+from headrace_worker.step_messages import terms_of
 from headrace_worker.threads import Threads
 
 
@@ -47,7 +48,7 @@ async def attempt(
         return Report(token=token, output=output, delay=context.asked_delay, keeps_inputs=True)
     except InvalidArgument as error:
         # Another attempt would repeat the step's effects and end the same way.
-        return Report(token=token, terminal_error=_failure(type(error).__name__, str(error), ""))
+        return Report(token=token, terminal_error=wire.failure_message(type(error).__name__, str(error), ""))
     except Exception as error:
         return Report(token=token, terminal_error=failure_of(error))
 
@@ -69,6 +70,16 @@ def _report_of_stop(token: str, step: StepDefinition, stop: BaseException, limit
         case Pause(expires_in, resume_on_expiry, source, key):
             pause = pb.Pause(expires_in=expires_in, resume_on_expiry=resume_on_expiry, source=source, key=key)
             return Report(token=token, pause=pause)
+        case Delegate(input, pool, child, delay, limits_name, options):
+            delegate = pb.Delegate(
+                pool=pool,
+                child=child,
+                input=_encoded(input, f"the input that step {step.name} delegates", limit),
+                options=terms_of(step.options.delegated(options)),
+                delay=delay,
+                limits_name=limits_name,
+            )
+            return Report(token=token, delegate=delegate)
         case Exit(output):
             return Report(token=token, exit=_encoded(output, f"the output of step {step.name}", limit))
     assert isinstance(stop, Cancel)
@@ -92,9 +103,4 @@ def _call(step: StepDefinition, context: Context) -> tuple[Any, BaseException | 
 def failure_of(error: BaseException) -> Failure:
     described = traceback.TracebackException.from_exception(error)
     described.stack[:] = [frame for frame in described.stack if frame.filename != __file__]
-    return _failure(type(error).__name__, str(described), "".join(described.format()))
-
-
-def _failure(*parts: str) -> Failure:
-    kind, message, trace = values.clipped_failure(*map(values.encodable, parts))
-    return Failure(type=kind, message=message, traceback=trace)
+    return wire.failure_message(type(error).__name__, str(described), "".join(described.format()))

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from headrace import values, wire
-from headrace.context import Context, Errors, Log, Outputs
+from headrace.context import Context, Log
+from headrace.outputs import Errors, Outputs
 from headrace.records import Failure
 from headrace.v1.workers_pb2 import Task
 from headrace_worker.shelf import Claim, InputName
@@ -13,7 +14,7 @@ from headrace_worker.shelf import Claim, InputName
 class Inputs:
     """Passed on from a task to the one that follows it."""
 
-    __slots__ = ("claim", "errors", "event", "missing", "outputs")
+    __slots__ = ("claim", "errors", "event", "missing", "outputs", "restart_data")
 
     def __init__(self, task: Task) -> None:
         event = task.event
@@ -36,7 +37,10 @@ class Inputs:
             if size := output.item_errors_size:
                 name = InputName(_owner_of_outputs(task), output.task, item_errors=True)
                 self.missing.append((name, size, partial(self.errors.__setitem__, output.step)))
-        for attachment in (task.state, task.resumed) if task.repeat else ():
+        self.restart_data = task.restart_data if task.HasField("restart_data") else None
+        for attachment in (
+            (task.state, task.resumed, task.restart_data) if task.repeat or self.restart_data else ()
+        ):
             if attachment.number and not attachment.HasField("data"):
                 name = InputName(task.execution_id, attachment=attachment.number)
                 self.missing.append((name, attachment.size, partial(setattr, attachment, "data")))
@@ -57,6 +61,8 @@ class Inputs:
             task.attempt, task.idempotency_key, task.resume_url, task.cancel_url, task.is_test, log,
             task.deployment, task.step,
         )  # fmt: skip
+        if self.restart_data:
+            context.stored_restart_data = self.restart_data.data
         if task.HasField("item"):
             context.stored_item, context.index = task.item, task.index
         if task.HasField("iteration"):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from headrace import InvalidArgument, values
-from headrace.context import Outputs
+from headrace.outputs import Outputs
 
 NOON = datetime(2027, 1, 31, 12, tzinfo=UTC)
 ID = "12345678-1234-5678-1234-567812345678"

@@ -90,6 +90,7 @@ def test_a_step_has_the_documented_defaults():
         "backoff": "exponential",
         "max_delay": timedelta(hours=1),
         "jitter": 0.1,
+        "jitter_time": timedelta(),
     }
 
 

@@ -24,6 +24,8 @@ def action_of(
     item: Item = None,
     data: Any = None,
     expires_in: Duration | None = None,
+    paused: bool = False,
+    keep_children: bool = False,
 ) -> actions_pb2.Action:
     if not isinstance(action, str):
         raise InvalidArgument(f"the action is {action!r}; use one of {', '.join(Action)}")
@@ -35,6 +37,8 @@ def action_of(
         item=None if item is None else _indexes(item),
         data=None if data is None else values.body_of(data),
         expires_in=parse_timeout(expires_in, "expires_in"),
+        paused=paused,
+        keep_children=keep_children,
     )
 
 

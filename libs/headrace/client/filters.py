@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from headrace import wire
 from headrace.durations import check_time
 from headrace.errors import InvalidArgument
+from headrace.keys import key_of
 from headrace.v1.events_pb2 import EventFilter
 from headrace.v1.executions_pb2 import ExecutionFilter
 from headrace.values import encodable
@@ -44,7 +45,10 @@ class Filter(Narrowing, total=False):
 
 
 class EventKeywords(TypedDict, total=False):
-    """Everything given must match. `unmatched` events are those that no deployment took."""
+    """Everything given must match. `unmatched` events are those that no deployment took.
+
+    A `correlation_key` needs a `source`.
+    """
 
     ids: Words
     source: str | None
@@ -53,6 +57,7 @@ class EventKeywords(TypedDict, total=False):
     since: datetime | None
     until: datetime | None
     unmatched: bool | None
+    correlation_key: str | float | None
 
 
 def event_filter_of(given: EventKeywords) -> EventFilter:
@@ -64,6 +69,7 @@ def event_filter_of(given: EventKeywords) -> EventFilter:
         since=check_time(given.get("since"), "since"),
         until=check_time(given.get("until"), "until"),
         unmatched=given.get("unmatched"),
+        correlation_key=None if (key := given.get("correlation_key")) in (None, "") else key_of(key),
     )
     _check_all_used(given, EventKeywords.__annotations__, message)
     return message

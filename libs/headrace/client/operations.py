@@ -35,18 +35,29 @@ class Operations:
         item: Item = None,
         data: Any = None,
         expires_in: Duration | None = None,
+        paused: bool = False,
+        keep_children: bool = False,
         request_id: str | None = None,
         **filter: Unpack[Filter],
     ) -> Operation:
         """Store an operation that applies `action` to every match, oldest first, at most `rate` a second.
 
         It returns at once; `wait` waits for the end. A `dry_run` only counts, in `total`.
-        `data` is what a resumed step gets, or a skipped step's output.
+        `data` is what a resumed step gets, a skipped step's output, or a restart's data.
         """
         if isinstance(action, str) and action.lower() == "replay":
             keywords: Any = filter
             return await self.replay(rate=rate, dry_run=dry_run, request_id=request_id, **keywords)
-        message = action_of(action, note=note, step=step, item=item, data=data, expires_in=expires_in)
+        message = action_of(
+            action,
+            note=note,
+            step=step,
+            item=item,
+            data=data,
+            expires_in=expires_in,
+            paused=paused,
+            keep_children=keep_children,
+        )
         return await self._start(rate, dry_run, request_id, action=message, filter=filter_of(filter))
 
     async def replay(
