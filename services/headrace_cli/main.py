@@ -60,7 +60,7 @@ Build = Annotated[
 
 @cli.command()
 def dev(
-    app: App,
+    app: App = "",
     data: Annotated[
         Path, typer.Option(metavar="DIR", envvar="HEADRACE_DATA", help="Where to keep data.")
     ] = Path(".headrace"),
@@ -70,7 +70,7 @@ def dev(
     concurrency: Concurrency = None,
     build: Build = None,
 ) -> None:
-    """Run everything in one process, on SQLite."""
+    """Run everything in one process, on SQLite. Without an APP it has no worker, as for Conductor's workflows."""
     from headrace_cli import assembly, dev
     from headrace_runtime.settings import Settings
     from headrace_worker.app import load
@@ -78,7 +78,7 @@ def dev(
     settings = Settings.load(
         host=host, grpc_port=grpc_port, http_port=http_port, concurrency=concurrency, build=build
     )
-    assembly.run(dev.dev(settings, load(app), data))
+    assembly.run(dev.dev(settings, load(app) if app else None, data))
 
 
 @cli.command()
