@@ -15,7 +15,8 @@ from headrace.errors import DeadlineExceeded, InvalidState, NotFound, Unavailabl
 from tests.long.chaos.evidence import OPERATOR, Call, Delivery
 from tests.long.chaos.journal import now
 
-_PATIENCE = 4
+# Seconds. A sender has another intake to turn to.
+_PATIENCE, _OPERATOR_PATIENCE = 4, 15
 _NO_ANSWER = (Unavailable, DeadlineExceeded, aiohttp.ClientError, TimeoutError)
 # How long a request that got no answer may still take effect, in microseconds.
 _LINGERS = 30_000_000
@@ -40,15 +41,17 @@ class Callers(AsyncExitStack):
         self.switching = True
 
     async def __aenter__(self):
-        async def client(retry_for="1s", **address):
-            made = Client(**address, timeout=f"{_PATIENCE}s", retry_for=retry_for, actor=OPERATOR)
+        async def client(timeout, retry_for="1s", **address):
+            made = Client(**address, timeout=f"{timeout}s", retry_for=retry_for, actor=OPERATOR)
             return await self.enter_async_context(made)
 
         installation = self._installation
-        self._senders = [await client(intake_address=address) for address, _ in installation.intakes]
-        self._operator = await client(scheduler_address=installation.scheduler_address)
+        self._senders = [
+            await client(_PATIENCE, intake_address=address) for address, _ in installation.intakes
+        ]
+        self._operator = await client(_OPERATOR_PATIENCE, scheduler_address=installation.scheduler_address)
         # It makes no resends of its own, so every try that went unanswered is known.
-        self._switcher = await client("1ms", scheduler_address=installation.scheduler_address)
+        self._switcher = await client(_PATIENCE, "1ms", scheduler_address=installation.scheduler_address)
         session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_PATIENCE))
         self._http = await self.enter_async_context(session)
         self._loops = [self._spawn(self._follow_links()), self._spawn(self._switch_and_release())]

@@ -15,7 +15,7 @@ WORKER_LINKS = tuple(f"{name} to schedulers" for name in WORKERS)
 CALLER_LINKS = (*(f"senders to {name}" for name in INTAKES), "callers to schedulers")
 
 MIX = {
-    "plain": (57, [""]),
+    "plain": (59, [""]),
     "slow": (6, [""]),
     "flaky": (5, ["raise", "raise", "rerun", "rerun", "hang"]),
     "delayed": (5, ["", "at"]),
@@ -26,14 +26,14 @@ MIX = {
     "parent": (2, [""]),
     "saga": (2, [""]),
     "narrow_step": (2, [""]),
-    "narrow_flow": (2, [""]),
-    "metered": (2, [""]),
+    "narrow_flow": (1, [""]),
+    "metered": (1, [""]),
     "steered": (
         3,
         ["cancel", "fail", "cancel retry", "fail retry", "pause unpause", "cancel restart", "skip"],
     ),
 }
-"""For each workflow, its share of the deliveries and its scripts."""
+"""For each workflow, its share of the deliveries and its scripts. Those with limits must be able to keep up."""
 
 FAULTS = [
     (10, "kill", SCHEDULERS),
