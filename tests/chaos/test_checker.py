@@ -7,7 +7,7 @@ from tests.chaos.record import SECOND, Record
 from tests.long.chaos import plan, rules
 from tests.long.chaos.evidence import OPERATOR, Call, Change, Event
 from tests.long.chaos.faults import KINDS
-from tests.long.chaos.workflows import ITEMS, SLOTS, STARTS_A_SECOND
+from tests.long.chaos.workflows import ITEMS, SLOTS, STARTS
 
 
 def alter(struct, **fields):
@@ -145,7 +145,7 @@ def test_a_doctored_record_is_caught(name, words, doctor):
         ("narrow_step", SLOTS, ["first"], 0),
         # These steps do not overlap. Their executions do, and their periods.
         ("narrow_flow", SLOTS, ["first", "last"], SECOND // 5),
-        ("metered", STARTS_A_SECOND, ["first"], SECOND // 10),
+        ("metered", STARTS, ["first"], SECOND // 10),
     ],
 )
 def test_a_limit_may_be_reached_and_not_passed(source, size, steps, apart, over):

@@ -6,7 +6,7 @@ each span here is only the time in which both the step's journal and the databas
 
 from collections import defaultdict
 
-from tests.long.chaos.workflows import ITEMS, SLOTS, STARTS_A_SECOND
+from tests.long.chaos.workflows import ITEMS, PERIOD_SECONDS, SLOTS, STARTS
 
 
 def most_at_once(spans):
@@ -40,13 +40,13 @@ def peaks(evidence):
         for run, task in _with_tasks(evidence, execution):
             # A retry's `started_at` is when its worker spoke, and it was handed out some time after it was due.
             handed_out = task.started_at if task.attempt == 1 else task.scheduled_at
-            rate[None].append((run.began_at, handed_out + 1_000_000))
+            rate[None].append((run.began_at, handed_out + PERIOD_SECONDS * 1_000_000))
     return {
         name: (size, max(map(most_at_once, spans.values()), default=0))
         for name, size, spans in (
             ("a step's concurrency", SLOTS, step),
             ("a workflow's concurrency", SLOTS, flow),
             ("a loop's concurrency", ITEMS - 1, items),
-            ("a step's rate", STARTS_A_SECOND, rate),
+            ("a step's rate", STARTS, rate),
         )
     }

@@ -11,7 +11,7 @@ from tests.long.chaos import journal
 LEASE_SECONDS = 3
 DELAY_SECONDS = 1
 SLOTS = 2
-STARTS_A_SECOND = 8
+STARTS, PERIOD_SECONDS = 12, 2
 ITEMS = 4
 # No run of bad luck uses these up, so each execution has one right ending.
 RETRY = Retry(attempts=100, delay="100ms", backoff="fixed")
@@ -153,7 +153,7 @@ add(narrow_flow.step, "first", a_moment)
 add(narrow_flow.step, "last")
 
 metered = Workflow("metered")
-add(metered.step, "first", rate=Rate(STARTS_A_SECOND, per="1s"))
+add(metered.step, "first", rate=Rate(STARTS, per=f"{PERIOD_SECONDS}s"))
 
 steered = Workflow("steered")
 add(steered.step, "first", delay)
