@@ -23,12 +23,32 @@ _TRUST = 1_000_000
 _MEMORY = 256
 # With smaller batches than this, the steps cost more than spreading them does.
 _WORTH_KEEPING = 16
+# One slow run in so many is put down to the machine.
+_RARE = 32
+
+
+class _Mean(Struct, gc=False):
+    """Of one step's times. Now and then a quick step loses the processor, which must not make it look slow."""
+
+    value: float = 0
+    count: int = 0
+    since_slow: int = _RARE
+
+    def add(self, took: int) -> float:
+        self.since_slow += 1
+        if took > _PACK // _WORTH_KEEPING:
+            rare, self.since_slow = self.since_slow > _RARE, 0
+            if rare and self.count:
+                return self.value
+        self.count = min(self.count + 1, _MEMORY)
+        self.value += (min(took, _PACK) - self.value) / self.count
+        return self.value
 
 
 class _Pace(Struct):
     """An execution stays with its worker from step to step, so a deployment goes by its slowest."""
 
-    means: dict[str, tuple[float, int]] = {}
+    means: dict[str, _Mean] = {}
     slowest: float = 0
     slowest_step: str = ""
     known: bool = False
@@ -44,10 +64,7 @@ class Packing:
     def note_step(self, deployment: str, step: str, took: int, ended: bool) -> None:
         """`ended` says that it was its execution's last."""
         pace = self._paces[deployment]
-        mean, count = pace.means.get(step, (0, 1))
-        # Capped, since now and then a quick step loses the processor.
-        mean += (min(took, _PACK) - mean) / count
-        pace.means[step] = mean, min(count + 1, _MEMORY)
+        mean = (pace.means.get(step) or pace.means.setdefault(step, _Mean())).add(took)
         if mean > pace.slowest or step == pace.slowest_step:
             pace.slowest, pace.slowest_step = mean, step
         pace.known |= ended

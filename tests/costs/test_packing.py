@@ -68,6 +68,16 @@ async def test_nothing_is_packed_until_a_whole_execution_has_been_seen(stack, co
     assert await burst(stack, workers, 8) == [3, 3, 3]
 
 
+@pytest.mark.parametrize(("slow_every", "packed"), [(50, True), (10, False)])
+def test_only_a_rare_slow_run_is_forgiven(slow_every, packed):
+    paces = packing.Packing()
+
+    for number in range(1, 200):
+        paces.note_step("flow", "only", QUICK if number % slow_every else SLOW, ended=True)
+
+    assert (paces._batch_size("flow") > 100) is packed
+
+
 async def test_a_worker_that_is_full_or_silent_is_passed_over(stack, connect, monkeypatch):
     workers = [await connect(FLOW, concurrency=10) for _ in range(3)]
     await burst(stack, workers, 1)
