@@ -35,7 +35,9 @@ class Control:
         self._core, self._registry, self._runs, self._actor = core, registry, runs, actor
 
     async def pause(self, id: str) -> None:
-        if (await self._runs.read(id)).status != "PAUSED":
+        if (run := await self._runs.read(id)).ended:
+            raise _not_from(run, "pause")
+        if run.status != "PAUSED":
             await self._act(id, "PAUSE")
 
     async def resume(self, id: str) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from headrace.errors import InvalidArgument, InvalidState
 from headrace_conductor import blocks, rows, shapes, starts
 from headrace_conductor.control import Control
@@ -28,6 +30,9 @@ class Mock(Shape):
     output: Json = {}
     execution_time: Count = 0
     queue_wait_time: Count = 0
+
+
+_PRIVATE_NAMES = {f"_{field.name}": field.encode_name for field in msgspec.structs.fields(Mock)}
 
 
 class Mocks:
@@ -147,7 +152,17 @@ def _refuse_timeouts(row: Row, mock: Mock) -> None:
 def _read_mocks(ref: str, given: object) -> list[Mock]:
     if not isinstance(given, list):
         raise InvalidArgument(f"the mocks of {ref!r:.200} must be a list, and are {given!r:.100}")
-    return [shapes.read(Mock, one, f"a mock of {ref!r:.200}") for one in given]
+    return [_read_mock(one, f"a mock of {ref!r:.200}") for one in given]
+
+
+def _read_mock(given: object, what: str) -> Mock:
+    """The Python SDK's TaskMock goes out under its private names, with a property's text for what was not set."""
+    fields = {
+        _PRIVATE_NAMES.get(key, key): value
+        for key, value in shapes.without_nulls(given, what).items()
+        if not (isinstance(value, str) and value.startswith("<property object"))
+    }
+    return shapes.read(Mock, fields, what)
 
 
 def _tasks_in(tasks: list[Any]) -> Iterator[Json]:

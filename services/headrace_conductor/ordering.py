@@ -34,6 +34,7 @@ class _Arrangement:
         self._latest: dict[str, _Place] = {}
         """By reference name. A join has its place from when its fork is done."""
         self._attempts: dict[str, Row] = {}
+        self._children: dict[str, _Place] = {}
         self._turns: dict[_Place, TaskRecord] = {}
         self._bodies: dict[_Place, list[Row]] = defaultdict(list)
 
@@ -66,6 +67,9 @@ class _Arrangement:
 
     def _add_row(self, row: Row, task: TaskSpec, is_item: bool) -> None:
         record, plan = row.record, self._plan
+        if record.child_id in self._children:
+            self._reopen(self._placed[self._children[record.child_id]], row)
+            return
         if row.retry_count and (before := self._attempts.get(row.call.ref)):
             before.retried, row.retried_task_id = True, before.id
         self._attempts[row.call.ref] = row
@@ -78,6 +82,8 @@ class _Arrangement:
         else:
             place = (record.number,)
         self._placed[place] = row
+        if record.child_id:
+            self._children[record.child_id] = place
         if (loop := plan.loops.get(task.ref)) and loop.ref in self._latest:
             self._bodies[self._latest[loop.ref]].append(row)
         if is_item:
@@ -90,6 +96,11 @@ class _Arrangement:
             self._latest[join.ref] = (*place, math.inf)
             self._placed[self._latest[join.ref]] = self._open_join(row, join)
 
+    def _reopen(self, row: Row, later: Row) -> None:
+        """A task that waits for the same child again is the same row."""
+        later.record.attempt = row.record.attempt
+        row.record, row.status, row.output = later.record, later.status, later.output
+
     def _note_turn(self, kind: str, place: _Place, record: TaskRecord) -> None:
         loop = self._placed[place]
         if record.HasField("error") and record.step == self._execution.failed_step:
@@ -98,7 +109,7 @@ class _Arrangement:
         elif kind == "turn" and record.output and not record.HasField("error"):
             self._turns[place] = record
         elif kind == "test" and record.output == b"true":
-            loop.status = "COMPLETED"
+            loop.status = "COMPLETED_WITH_ERRORS" if record.HasField("error") else "COMPLETED"
             loop.record.ended_at.CopyFrom(record.ended_at)
 
     def _open_join(self, fork: Row, join: TaskSpec) -> Row:
@@ -111,6 +122,7 @@ class _Arrangement:
             "",
             fork.call.correlation_id,
             iteration=fork.call.iteration,
+            outer=fork.call.outer,
         )
         call.id = f"{fork.id}-join"
         record = TaskRecord(

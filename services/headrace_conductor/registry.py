@@ -30,7 +30,7 @@ class Registry:
 
     async def put_workflows(self, given: list[object], overwrite: bool, repeatable: bool = False) -> None:
         """None is stored unless all are valid. With `repeatable`, storing the same again is no overwriting."""
-        for plan in [checked(one) for one in given]:
+        for plan in [await self._checked(one) for one in given]:
             name, version = plan.definition.name, plan.definition.version
             document, content = f"{_folder(name)}{version}", plan.given | {"version": version}
             old = None if overwrite else await self._core.document(document)
@@ -87,7 +87,7 @@ class Registry:
         content = digest(calls.encode(definition).decode())
 
         async def deploy() -> str:
-            plan = checked(definition)
+            plan = await self._checked(definition)
             deployment = f"{deployment_of(plan.definition.name, plan.definition.version)}.{content[:16]}"
             await self._deploy(plan, deployment)
             return deployment
@@ -128,6 +128,11 @@ class Registry:
             return read_task_def(stored) if (stored := await self.stored_task_def(name)) else None
 
         return await self._cached(("task", name), _FRESH, read)
+
+    async def _checked(self, given: object) -> Plan:
+        plan = checked(given)
+        await checks.check_inputs(plan.definition, self.task_def)
+        return plan
 
     async def _deploy(self, plan: Plan, deployment: str) -> None:
         await self._core.call(core.PUT_DEPLOYMENT, pb.PutDeploymentRequest(offer=plan.offer(deployment)))

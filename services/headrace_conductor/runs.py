@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -19,7 +19,7 @@ from headrace_conductor.naming import POOL
 from headrace_conductor.plans import Plan
 from headrace_conductor.registry import Registry
 from headrace_conductor.rows import Row
-from headrace_conductor.scenes import Scene
+from headrace_conductor.scenes import Scene, outputs_in
 from headrace_conductor.shapes import Json
 
 # How long a read waits for the gateway's own steps, in seconds. A loop of scripts may never rest.
@@ -190,7 +190,7 @@ class Runs:
             if execution.restart_data:
                 rerun = calls.rerun_in(await core.input(id, attachment=execution.restart_data))
             start = calls.start_in(event.body if event else b"", plan.definition, rerun)
-        scene = Scene(core, plan, id, start, _outputs(records))
+        scene = Scene(core, plan, id, start, outputs_in(records))
         began = execution.created_at
         if execution.restarts and not (records and records[0].number == 1):
             began = records[0].scheduled_at if records else execution.revived_at
@@ -243,12 +243,3 @@ def _is_moving(execution: pb.Execution) -> bool:
 
 def _is_over(execution: pb.Execution, records: list[pb.TaskRecord]) -> bool:
     return execution.HasField("ended_at") and not any(record.status in _OPEN for record in records)
-
-
-def _outputs(records: list[pb.TaskRecord]) -> Iterator[pb.Output]:
-    """The latest of each step comes last."""
-    for record in records:
-        [status] = wire.TASK_STATUSES.words([record.status])
-        if status in rows.SUCCESSFUL and record.output and not record.item:
-            error = record.error if record.HasField("error") else None
-            yield pb.Output(step=record.step, task=record.number, data=record.output, error=error)
