@@ -70,7 +70,7 @@ class EventFilter:
             conditions.append(_c.note.is_not(None) if self.unmatched else _c.note.is_(None))
         if self.topic is not None:
             # A position in hexadecimal follows the topic.
-            conditions += [_c.correlation.is_not(None), _c.correlation.between(self.topic, self.topic + "g")]
+            conditions += [_c.correlation >= self.topic, _c.correlation < self.topic + "g"]
         return conditions
 
 
