@@ -123,6 +123,8 @@ class Task:
     scheduled_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    pool: str | None = None
+    """The pool that it was delegated to."""
 
 
 @dataclass(slots=True)

@@ -9,9 +9,11 @@ from headrace.client.actions import actor_of
 from headrace.client.async_transport import AsyncTransport
 from headrace.client.deliveries import Deliveries
 from headrace.client.deployments import Deployments, SyncDeployments
+from headrace.client.documents import Documents, SyncDocuments
 from headrace.client.events import Events, SyncEvents
 from headrace.client.executions import Executions, SyncExecutions
 from headrace.client.operations import Operations, SyncOperations
+from headrace.client.pools import Pools, SyncPools
 from headrace.client.sources import Sources, SyncSources
 from headrace.client.sync_transport import SyncTransport
 from headrace.client.transport import address_of
@@ -54,6 +56,8 @@ class Client(Deliveries):
         self.events = Events(self._transport)
         self.sources = Sources(self._transport)
         self.workers = Workers(self._transport)
+        self.pools = Pools(self._transport, actor)
+        self.documents = Documents(self._transport)
 
     async def close(self) -> None:
         await self._transport.close()
@@ -94,6 +98,8 @@ class SyncClient(blocking.Blocking):
         self.events = SyncEvents(Events(self._transport))
         self.sources = SyncSources(Sources(self._transport))
         self.workers = SyncWorkers(Workers(self._transport))
+        self.pools = SyncPools(Pools(self._transport, actor))
+        self.documents = SyncDocuments(Documents(self._transport))
 
     deliver = blocking.method(Deliveries.deliver)
     run = blocking.method(Deliveries.run)

@@ -148,13 +148,34 @@ class Executions:
         data = values.encode(output, "output")
         return await self._apply(id, request_id, Action.SKIP, step=step, item=item, data=data)
 
-    async def retry(self, id: str, *, request_id: str | None = None) -> Execution:
-        """Go on from the unfinished steps of a FAILED or CANCELLED execution, with fresh attempts."""
-        return await self._apply(id, request_id, Action.RETRY)
+    async def retry(
+        self, id: str, *, paused: bool = False, keep_children: bool = False, request_id: str | None = None
+    ) -> Execution:
+        """Go on from the unfinished steps of a FAILED or CANCELLED execution, with fresh attempts.
 
-    async def restart(self, id: str, step: str | None = None, *, request_id: str | None = None) -> Execution:
-        """Run an ended execution again, from its first step or from `step`."""
-        return await self._apply(id, request_id, Action.RESTART, step=step)
+        With `paused`, it waits for `unpause`. With `keep_children`, a step waits for the child that it had,
+        which is retried too, and makes no new one.
+        """
+        return await self._apply(id, request_id, Action.RETRY, paused=paused, keep_children=keep_children)
+
+    async def restart(
+        self,
+        id: str,
+        step: str | None = None,
+        *,
+        data: Any = None,
+        paused: bool = False,
+        request_id: str | None = None,
+    ) -> Execution:
+        """Run an ended execution again, from its first step or from `step`.
+
+        Its steps get `data` as `ctx.restart_data`. With `paused`, it waits for `unpause`.
+        """
+        return await self._apply(id, request_id, Action.RESTART, step=step, data=data, paused=paused)
+
+    async def delete(self, id: str) -> None:
+        """Delete an ended execution for good, with its children and cleanups. Its event stays."""
+        await self._transport.call(rpcs.DELETE_EXECUTION, pb.DeleteExecutionRequest(id=values.encodable(id)))
 
     async def _apply(self, id: str, request_id: str | None, action: Action, **given: Any) -> Execution:
         request = pb.ApplyActionRequest(
@@ -184,6 +205,7 @@ class SyncExecutions(blocking.Blocking):
     skip = blocking.method(Executions.skip)
     retry = blocking.method(Executions.retry)
     restart = blocking.method(Executions.restart)
+    delete = blocking.method(Executions.delete)
 
 
 def deadline_of(timeout: Duration | None) -> float | None:

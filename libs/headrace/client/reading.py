@@ -139,6 +139,7 @@ def task_of(task: pb.TaskRecord) -> Task:
         task.scheduled_at.ToDatetime(UTC),
         wire.time_of(task, "started_at"),
         wire.time_of(task, "ended_at"),
+        task.pool or None,
     )
 
 

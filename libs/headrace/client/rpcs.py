@@ -59,6 +59,7 @@ COUNT_EXECUTIONS = Rpc("scheduler", "ExecutionService", executions_pb2.CountExec
 LIST_TASKS = Rpc("scheduler", "ExecutionService", executions_pb2.ListTasksResponse)
 LIST_LOG_LINES = Rpc("scheduler", "ExecutionService", executions_pb2.ListLogLinesResponse)
 APPLY_ACTION = Rpc("scheduler", "ExecutionService", executions_pb2.ApplyActionResponse)
+DELETE_EXECUTION = Rpc("scheduler", "ExecutionService", executions_pb2.DeleteExecutionResponse)
 GET_DEPLOYMENT = Rpc("scheduler", "DeploymentService", deployments_pb2.GetDeploymentResponse)
 LIST_DEPLOYMENTS = Rpc("scheduler", "DeploymentService", deployments_pb2.ListDeploymentsResponse)
 SWITCH_DEPLOYMENT = Rpc("scheduler", "DeploymentService", deployments_pb2.SwitchDeploymentResponse)
