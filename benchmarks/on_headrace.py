@@ -57,7 +57,7 @@ async def running(name="headrace", postgres=None, dev=False, **settings):
             services.nats = stack.enter_context(NatsServer())
             for setting in ("fsync", "synchronous_commit"):
                 assert postgres.sql(f"SHOW {setting}") == [("on",)]
-            services.settings |= {"database_url": postgres.url(), "nats_url": services.nats.url}
+            services.settings = {"database_url": postgres.url(), "nats_url": services.nats.url} | settings
             migrated = services.run("migrate")
             assert migrated.returncode == 0, migrated.stderr
             stack.enter_context(services).start_all(app(name))
