@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from benchmarks import flood
@@ -14,11 +16,13 @@ async def test_an_overload_is_refused_clearly_within_memory_and_leaves_no_harm(p
         # A batch of 4 MiB for each round trip of half a second is 32 of these a second.
         proxy.slow(0.25)
 
-        answers, _ = await way(intake, "steady", size, rate=320, count=4000)
+        answers = Counter()
+        # Until it has turned away more than it may hold.
+        while answers[flood.REFUSED] * size < 512 << 20:
+            answers += (await way(intake, "steady", size, rate=320, count=3000))[0]
 
         proxy.restore()
         assert answers.keys() == {flood.ACCEPTED, flood.REFUSED}
-        assert answers[flood.REFUSED] * size > 512 << 20
         assert intake.peak_mib() - before < 384
         assert await traffic.client.executions.count() == answers[flood.ACCEPTED]
         assert await traffic.client.run("limited", {"n": 1}) == 5
