@@ -13,6 +13,11 @@ from headrace.v1.intake_pb2 import DeliverStreamRequest, DeliverStreamResponse
 ACCEPTED, REFUSED = "accepted", "refused, saying to try again"
 
 
+def body_of(size):
+    """A payload of the reference workload."""
+    return b'{"n": 1, "pad": "%b"}' % os.urandom(size // 2).hex().encode()[: size - 19]
+
+
 async def paced(send, rate, count):
     """Call `send` on a fixed schedule, catching up after any delay. Returns the seconds that it took."""
     began = time.perf_counter()
@@ -24,7 +29,7 @@ async def paced(send, rate, count):
 
 async def over_http(intake, source, size, rate, count):
     """Returns how many got each answer, and the seconds spent sending."""
-    url, body, answers = f"http://127.0.0.1:{intake.http_port}/hooks/{source}", os.urandom(size), Counter()
+    url, body, answers = f"http://127.0.0.1:{intake.http_port}/hooks/{source}", body_of(size), Counter()
 
     async def post():
         async with http.post(url, data=body) as response:
@@ -46,7 +51,7 @@ async def over_http(intake, source, size, rate, count):
 async def over_grpc(intake, source, size, rate, count):
     """The same, on one stream. A message is made once and sent many times, so that sending costs little."""
     each, answers = max(1, (256 << 10) // size), Counter()
-    calls = [{"request": {"source": source, "body": os.urandom(size)}} for _ in range(each)]
+    calls = [{"request": {"source": source, "body": body_of(size)}} for _ in range(each)]
     message = DeliverStreamRequest(calls=calls).SerializeToString()
 
     async def send_all():

@@ -85,7 +85,7 @@ class Traffic:
     async def audit(self):
         """Wait for every execution, check the record, and return how many tasks have each other status."""
         ids = self.acknowledged
-        await each(lambda id: self.client.executions.wait(id, timeout="60s"), list(ids.values()))
+        await each(lambda id: self.client.executions.wait(id, timeout="60s"), list(ids.values()), at_once=50)
 
         assert self.sql("SELECT * FROM jobs") == self.sql("SELECT * FROM timers") == []
         stored = self.sql("SELECT key, x.id, status FROM executions x JOIN events e ON e.id = x.event_id")
