@@ -96,6 +96,7 @@ def _unpause(decision: Decision, act: Act) -> None:
                 queued_at=task.queued_at and (decision.now if task.number in held_back else task.queued_at),
                 queue_timeout_at=later(task.queue_timeout_at),
                 total_timeout_at=later(task.total_timeout_at),
+                timeout_at=later(task.timeout_at),
                 suspension=suspension,
                 child=task.child and replace(task.child, timeout_at=later(task.child.timeout_at)),
             )

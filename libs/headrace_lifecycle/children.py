@@ -9,7 +9,7 @@ from headrace.statuses import ExecutionStatus, Reason, TaskStatus
 from headrace_lifecycle import failures, revivals, scopes, tickets, walk
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Born, Sent
-from headrace_lifecycle.signals import ChildEnded, ParentRetried
+from headrace_lifecycle.signals import ChildEnded
 from headrace_lifecycle.state import Child, Delegation, Failure, State, Task
 
 # No ancestor tries again after this, or the attempts would multiply at each level.
@@ -46,14 +46,14 @@ def _launch(decision: Decision, task: Task) -> None:
             decision, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, Failure(_TOO_DEEP, message)
         )
         return
-    child = Child(task.former_child or decision.new_id(), now, decision.deadline(step.timeout))
+    # A step that runs again may choose another deployment.
+    former = task.former_child if task.former_deployment == step.child else None
+    child = Child(former or decision.new_id(), now, decision.deadline(step.timeout))
+    task = replace(task, former_child=None, former_deployment=None)
     decision.put(
         replace(task, child=child, queued_at=None, queue_timeout_at=None, blocked=False, started_at=now)
     )
     decision.note_run()
-    if task.former_child:
-        decision.effects.append(Sent(child.id, ParentRetried(task.number)))
-        return
     first = State(
         ExecutionStatus.WAITING if state.test_ttl is None else ExecutionStatus.DRAFT,
         now,
@@ -62,6 +62,9 @@ def _launch(decision: Decision, task: Task) -> None:
         parent_task=task.number,
         depth=state.depth + 1,
     )
+    if former:
+        decision.effects.append(Born(child.id, first, step.child, again=True))
+        return
     if isinstance(step, Delegation):
         decision.effects.append(Born(child.id, first, step.child, attachment=step.body))
         return
@@ -117,8 +120,13 @@ class HearChild(Struct, frozen=True, gc=False):
 
 class CancelByParent(Struct, frozen=True, gc=False):
     cause: str
+    task: int = 0
 
     def apply(self, decision: Decision) -> None:
+        # Signals from different replicas can pass each other. The parent's later task has the last word.
+        if 0 < self.task < decision.state.parent_task:
+            return
+        decision.state.parent_task = self.task or decision.state.parent_task
         if decision.state.reason is None:
             decision.cause, decision.actor = f"its parent no longer waits for it ({self.cause})", "parent"
             decision.end(Reason.CANCELLED_BY_PARENT)
@@ -131,6 +139,8 @@ class RejoinParent(Struct, frozen=True, gc=False):
 
     def apply(self, decision: Decision) -> None:
         state = decision.state
+        if self.task <= state.parent_task:
+            return
         state.parent_task = self.task
         if state.status is ExecutionStatus.SUCCEEDED:
             tell_parent(decision)

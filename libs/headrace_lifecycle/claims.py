@@ -33,21 +33,20 @@ def give(decision: Decision, queued: Iterable[Task], taker: Taker) -> None:
                 continue
             now, step = decision.now, task.options(decision.workflow)
             # A first run counts as begun at once, which saves a commit. A repeat waits to hear so.
-            begun, timeout_at = not task.repeat, decision.deadline(step.timeout)
-            if pool:
-                if task.started_at is None:
-                    task = replace(task, started_at=now, timeout_at=step.timeout and now + step.timeout)
-                begun, timeout_at = True, None
+            begun = bool(pool) or not task.repeat
+            left = step.timeout if task.timeout_at is None else task.timeout_at - decision.clock
+            timeout_at = None if left is None else now + left
             claim = Claim(taker.token, now, now + step.heartbeat_timeout, begun, timeout_at)
             decision.claimed = decision.put(
                 replace(
                     task,
                     queued_at=None,
                     queue_timeout_at=None,
+                    timeout_at=None,
                     claim=claim,
                     worker=taker.worker,
                     build=taker.build,
-                    started_at=task.started_at if task.repeat or pool else now,
+                    started_at=task.started_at or (now if begun else None),
                 )
             )
             decision.state.build = taker.build
@@ -135,5 +134,5 @@ class HandBack(Struct, frozen=True, gc=False):
 def requeue(decision: Decision, task: Task) -> None:
     decision.cause = f"{task.step} was handed back"
     ran_before = task.claim is not None and task.started_at is not None and task.started_at < task.claim.since
-    unbegun = replace(task, worker=None, build=None, started_at=None, timeout_at=None)
+    unbegun = replace(task, worker=None, build=None, started_at=None, claim=None)
     decision.schedule(task if ran_before else unbegun)

@@ -53,6 +53,7 @@ def begin(decision: Decision) -> None:
         priority=state.priority,
         test_ttl=state.test_ttl,
         keys=state.keys,
+        depth=state.depth,
         cleanup=cleanup,
     )
     decision.effects += [Born(state.cleanup_id, first), Sent(state.cleanup_id, NextUndo(0))]

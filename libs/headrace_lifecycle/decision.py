@@ -76,6 +76,8 @@ class Decision:
 
     def schedule(self, task: Task, wait: int = 0) -> Task:
         """Queue a task, or set its timer."""
+        if task.claim is not None and task.claim.timeout_at is not None and task.pool:
+            task = replace(task, timeout_at=self.deadline(task.claim.timeout_at - self.now))
         if wait:
             task = replace(task, due_at=self.now + wait, waits_since=self.now, blocked=False)
             return self.put(replace(task, claim=None, queued_at=None, queue_timeout_at=None))
@@ -94,8 +96,10 @@ class Decision:
     def pause(self, actor: str, expires_in: int | None = None) -> None:
         """An operator's or an event's. A second one only changes who asked, and the expiry."""
         state, expires_at = self.state, None if expires_in is None else self.now + expires_in
-        last_task = state.task_count if state.pause is None else state.pause.last_task
-        state.pause = OperatorPause(self.clock, expires_at, actor, last_task)
+        out = frozenset(
+            task.number for task in state.tasks.values() if task.pool and (task.queued_at or task.claim)
+        )
+        state.pause = OperatorPause(self.clock, expires_at, actor, state.pause.out if state.pause else out)
 
     def note_run(self) -> None:
         """A worker or a child is getting a task. The deployment's timeout counts from the first."""
@@ -119,7 +123,7 @@ class Decision:
         if task.claim is not None:
             self.revoked.append(task.claim.token)
         elif task.child is not None:
-            self.effects.append(Sent(task.child.id, ParentEnded(self.cause)))
+            self.effects.append(Sent(task.child.id, ParentEnded(self.cause, task.number)))
 
     def end(self, reason: Reason, error: Failure | None = None, note: str = "") -> None:
         """Every ending cancels the open tasks, and stops their workers and children."""

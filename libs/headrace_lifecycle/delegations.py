@@ -33,7 +33,12 @@ class Delegate(Struct, frozen=True, gc=False):
             at=task.at,
             total_timeout_at=decision.deadline(to.total_timeout),
             log_lines=task.log_lines,
-            delegation=replace(to, input=input, body=body),
+            delegation=replace(to, input=input, body=body, memory=task.memory),
+            early_resume=task.early_resume,
             former_child=task.former_child,
+            former_deployment=task.former_deployment,
         )
+        if (pause := decision.state.pause) is not None:
+            # This is new work, even if the task was out in another pool.
+            decision.state.pause = replace(pause, out=pause.out - {task.number})
         decision.schedule(fresh, self.delay)

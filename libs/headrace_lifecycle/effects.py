@@ -113,6 +113,8 @@ class Born(_Effect, frozen=True):
     """Only this item of that output."""
     attachment: int = 0
     """The parent's attachment that is the body instead."""
+    again: bool = False
+    """It was born before. If it is still there, it is only told that its parent waits for it again."""
 
 
 Effect = Attached | Detached | Logged | Alert | Sent | Joined | Left | Part | Gathered | MayUndo | Born

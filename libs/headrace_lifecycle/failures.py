@@ -30,13 +30,13 @@ def fail_attempt(
         attempt=task.attempt + 1,
         scheduled_at=decision.now,
         repeat=task.repeat or task.claim is not None or task.child is not None,
+        claim=None,
         child=None,
         worker=None,
         build=None,
         started_at=None,
         log_lines=0,
         timeout_at=None,
-        former_child=None,
     )
     decision.schedule(following, retry.wait(task.attempt - 1, chance))
 

@@ -19,6 +19,8 @@ def reported(decision: Decision, token: str, verb: str) -> Task | None:
     decision.actor = task.worker or "a caller"
     if (claim := task.claim) is None:
         # It was named by its address, and waits no longer for whatever it did.
+        if task.suspension is not None:
+            task = replace(task, total_timeout_at=decision.deadline(task.suspension.total_left))
         return replace(
             task, queued_at=None, queue_timeout_at=None, due_at=None, blocked=False, suspension=None
         )

@@ -132,17 +132,19 @@ def _go_on(
             moves.append(Move(step, old.at, False, False))
             continue
         # A new first attempt, with new hook URLs. An answer that the step was given still stands.
-        decision.schedule(
-            replace(
-                decision.new_task(step, old.at),
-                repeat=old.repeat or bool(old.worker or old.child or old.delegation),
-                rerun_state=old.rerun_state,
-                resumed=old.resumed,
-                early_resume=old.early_resume,
-                expired=old.expired,
-                former_child=(old.child.id if old.child else old.former_child) if keep_children else None,
-            )
+        task = replace(
+            decision.new_task(step, old.at),
+            repeat=old.repeat or bool(old.worker or old.child or old.delegation),
+            rerun_state=old.memory.rerun_state,
+            resumed=old.memory.resumed,
+            early_resume=old.early_resume,
+            expired=old.memory.expired,
         )
+        if keep_children and old.child is not None:
+            task = replace(task, former_child=old.child.id, former_deployment=old.options(workflow).child)
+        elif keep_children:
+            task = replace(task, former_child=old.former_child, former_deployment=old.former_deployment)
+        decision.schedule(task)
     # These are made first. A skip could finish a for_each, and entering it then would run it again.
     moves += [Move(workflow.nodes[halt.node], halt.at, True, False) for halt in unentered]
     walk.walk(decision, moves)

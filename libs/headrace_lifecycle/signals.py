@@ -16,6 +16,7 @@ class _Signal(Struct, array_like=True, frozen=True, tag=True, gc=False):
 
 class ParentEnded(_Signal, frozen=True):
     cause: str
+    task: int = 0
 
 
 class ChildEnded(_Signal, frozen=True):

@@ -126,7 +126,7 @@ def timers(state: State) -> dict[str, int]:
         if (claim := task.claim) is not None and task.worker is not None:
             at = claim.lease_until if claim.timeout_at is None else min(claim.lease_until, claim.timeout_at)
             due[task.worker] = min(at, due.get(task.worker, at))
-            times += (task.total_timeout_at, task.timeout_at)
+            times.append(task.total_timeout_at)
         elif task.suspension is not None:
             times.append(task.suspension.expires_at)
         else:

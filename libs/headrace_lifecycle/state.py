@@ -62,6 +62,14 @@ class Child(_Stored, frozen=True):
     timeout_at: int | None
 
 
+class Memory(_Stored, frozen=True):
+    """What a step knows when it is entered again."""
+
+    rerun_state: int | None = None
+    resumed: int | None = None
+    expired: bool = False
+
+
 class Delegation(_Stored, frozen=True):
     """Who a step has handed its task to, and the options that stand in for the step's own."""
 
@@ -79,6 +87,8 @@ class Delegation(_Stored, frozen=True):
     input: int = 0
     """This and the next are numbers of attachments."""
     body: int = 0
+    memory: Memory = Memory()
+    """That of the step itself, for when an operator's retry runs it again."""
 
 
 class Task(_Stored, frozen=True):
@@ -119,9 +129,10 @@ class Task(_Stored, frozen=True):
     """By this attempt's forerunners."""
     delegation: Delegation | None = None
     timeout_at: int | None = None
-    """Of an attempt in a pool, which runs on between its claims."""
+    """Of an attempt in a pool, between its claims. During one, the claim has it."""
     former_child: str | None = None
     """The child to wait for again, after a retry."""
+    former_deployment: str | None = None
 
     def options(self, workflow: Workflow) -> Step | Delegation:
         return self.delegation or workflow.steps[self.step]
@@ -129,6 +140,13 @@ class Task(_Stored, frozen=True):
     @property
     def pool(self) -> str | None:
         return None if self.delegation is None else self.delegation.pool
+
+    @property
+    def memory(self) -> Memory:
+        """What its step knows, and not what a pool's worker does."""
+        if self.delegation is not None:
+            return self.delegation.memory
+        return Memory(self.rerun_state, self.resumed, self.expired)
 
     @property
     def runs_apart(self) -> bool:
@@ -251,8 +269,8 @@ class OperatorPause(_Stored, frozen=True):
     since: int
     expires_at: int | None
     actor: str
-    last_task: int = 0
-    """The number of the newest task when it began."""
+    out: frozenset[int] = frozenset()
+    """The tasks that were queued in a pool, or with its workers, when it began."""
 
 
 class State(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -355,7 +373,7 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
 
     def holds_back(self, task: Task) -> bool:
         """Whether an operator's pause keeps a task from workers. One that was in a pool is already out."""
-        return self.pause is not None and not (task.pool and task.number <= self.pause.last_task)
+        return self.pause is not None and task.number not in self.pause.out
 
     def counts(self, step: str, task: int) -> bool:
         """Whether a closed task still speaks for its step, and was not left behind by a restart."""

@@ -96,8 +96,9 @@ def settle(decision: Decision, before: State) -> None:
         stands = state.blocked or state.holds_back(task)
         wanted = () if stands or task.queued_at is None else step.limits
         passed = _fit(decision, number, task.step, wanted, False, task.queued_at or 0) and not stands
-        if task.queued_at is not None and step.child is None and task.blocked == passed:
-            state.tasks[number] = replace(task, blocked=not passed)
+        blocked = bool(step.limits) and not passed
+        if task.queued_at is not None and step.child is None and task.blocked != blocked:
+            state.tasks[number] = replace(task, blocked=blocked)
     if not decision.switched_on and has_only_lined_up(state):
         decision.cause, decision.touched = "the deployment is off", list(state.tasks)
         state.task_count, state.version, state.held = state.void_upto, None, True

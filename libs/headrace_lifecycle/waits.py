@@ -40,13 +40,21 @@ def waiting_on(workflow: Workflow, state: State) -> list[Wait]:
     if (pause := state.pause) is None:
         return waits
     # Nothing else can move it but what is already out.
-    out = {task.pool for task in state.tasks.values() if not state.holds_back(task)}
+    out = {
+        (task.step, scopes.item_of(workflow, task.at))
+        for task in state.tasks.values()
+        if task.queued_at is not None and not state.holds_back(task)
+    }
     lifting = Wait(
         WaitKind.OPERATOR, None, pause.since, pause.expires_at, f"an unpause ({pause.actor} paused it)"
     )
     return [
         lifting,
-        *(replace(wait, until=None) for wait in waits if wait.kind in _ALREADY_OUT or wait.pool in out),
+        *(
+            replace(wait, until=None)
+            for wait in waits
+            if wait.kind in _ALREADY_OUT or (wait.step, wait.item) in out
+        ),
     ]
 
 
@@ -106,7 +114,7 @@ def _of_task(workflow: Workflow, state: State, task: Task) -> Wait:
         return wait(
             WaitKind.REPORT,
             claim.since,
-            claim.timeout_at or task.timeout_at,
+            claim.timeout_at,
             f"worker {task.worker} to finish step {step}",
         )
     if (child := task.child) is not None:

@@ -1,14 +1,21 @@
 """Named documents."""
 
 from sqlalchemy import bindparam, delete, func, select
+from sqlalchemy.dialects.postgresql import insert
 
-from headrace_store import catalog
 from headrace_store.bulk import Upsert
 from headrace_store.database import Connection, Database, Query, Row, one_of
 from headrace_store.tables import documents
 
 _c = documents.c
 _SAVE = Upsert(documents, tuple(_c.keys()))
+# SQLite spells it the same.
+_ADD = Query(
+    insert(documents)
+    .values({name: bindparam(name) for name in ("name", "stored_at", "data")})
+    .on_conflict_do_nothing()
+    .returning(_c.name)
+)
 _NAMED = Query(select(documents).where(one_of(_c.name, "names")).order_by(_c.name))
 _SIZES = Query(
     select(_c.name, func.length(_c.data))
@@ -33,9 +40,7 @@ async def put(db: Database, name: str, data: bytes, only_new: bool) -> bool:
     """Returns whether it was stored."""
     async with db.transaction() as tx:
         if only_new:
-            await tx.fetch(catalog.LOCK)
-            if await named(tx, [name]):
-                return False
+            return bool(await tx.fetch(_ADD, name=name, stored_at=db.now(), data=data))
         await tx.write_all((_SAVE, [(name, db.now(), data)]))
     return True
 

@@ -99,9 +99,10 @@ async def collect_executions(db: Database, ended_before: int, limit: int) -> Swe
 async def delete_family(db: Database, id: str) -> Row | None:
     """Delete one now. If it cannot go, returns what is in the way, as (id, root_id, ended_at)."""
     async with db.transaction() as tx:
-        # Twice, since one of them may have made a child or a cleanup before it was locked.
-        await tx.fetch(_LOCK_FAMILY, ids=[id])
-        family = await tx.fetch(_LOCK_FAMILY, ids=[id])
+        # One of them may have made a child or a cleanup before it was locked, so look until none is new.
+        family: list[Row] = []
+        while (found := await tx.fetch(_LOCK_FAMILY, ids=[id])) != family:
+            family = found
         for member, root_id, ended_at in family:
             if ended_at is None or (member == id and root_id):
                 return member, root_id, ended_at

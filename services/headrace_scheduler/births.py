@@ -8,7 +8,7 @@ from headrace.names import new_id
 from headrace.statuses import ExecutionStatus
 from headrace_lifecycle.children import NO_SUCH_CHILD
 from headrace_lifecycle.effects import Born
-from headrace_lifecycle.signals import ChildEnded
+from headrace_lifecycle.signals import ChildEnded, ParentRetried, Signal
 from headrace_lifecycle.state import Failure
 from headrace_scheduler.catalog import no_such_deployment
 from headrace_scheduler.item_lists import ItemLists
@@ -37,23 +37,33 @@ class Births:
         await self._routes.refresh(tx)
         ids = list({parent.id for parent, _ in births})
         origins = {row[0]: row[1:] for row in await tx.fetch(families.ORIGINS, ids=ids)}
+        former = [born.id for _, born in births if born.again]
+        kept = {row[0] for row in await tx.fetch(families.ORIGINS, ids=former)} if former else ()
         for parent, born in births:
             event_id, root_id, inherited = origins[parent.id]
             born.state.parent = parent.id
-            if born.deployment is None:
+            if born.id in kept:
+                self._send(born.id, ParentRetried(born.state.parent_task))
+            elif born.again:
+                self._refuse(parent.id, born, "it was never made or has been collected, so it cannot be kept")
+            elif born.deployment is None:
                 self._add(born, parent.deployment, event_id, None, root_id)
             elif born.deployment in self._routes.by_name:
                 body, headers = await self._input(tx, parent.id, born)
                 headers = headers or traces.context_in(events.headers_of(inherited or b"{}"))
                 self._add_child(born, born.deployment, body, headers, root_id)
             else:
-                error = Failure(NO_SUCH_CHILD, str(no_such_deployment(born.deployment)))
-                signal = encode(ChildEnded(born.state.parent_task, None, error))
-                self._rows[signalling.SEND].append(("", parent.id, new_id(), signal))
-                self.signalled = True
+                self._refuse(parent.id, born, str(no_such_deployment(born.deployment)))
             if self._size > _BYTES_PER_WRITE:
                 await self._write(tx)
         await self._write(tx)
+
+    def _refuse(self, parent_id: str, born: Born, why: str) -> None:
+        self._send(parent_id, ChildEnded(born.state.parent_task, None, Failure(NO_SUCH_CHILD, why)))
+
+    def _send(self, to: str, signal: Signal) -> None:
+        self._rows[signalling.SEND].append(("", to, new_id(), encode(signal)))
+        self.signalled = True
 
     async def _input(self, tx: Connection, parent_id: str, born: Born) -> tuple[bytes, Mapping[str, str]]:
         if born.attachment:

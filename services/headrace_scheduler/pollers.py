@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from headrace.names import new_id
+from headrace.keys import digest
 from headrace.v1.workers_pb2 import PollTasksRequest
 from headrace_store import catalog
 from headrace_store.database import Database
@@ -15,8 +15,9 @@ class _Poller(Struct):
     pools: set[str] = set()
     slots: int = 0
     until: int = 0
-    row: str | None = None
-    """The stream id of its row, if that is up to date."""
+    added: str = ""
+    added_at: int = 0
+    """The stream id of the row that this replica last added for it, and when."""
 
 
 class Pollers:
@@ -29,9 +30,9 @@ class Pollers:
             return
         poller = self._by_name.setdefault(request.worker, _Poller(request.build))
         poller.until, poller.slots = max(poller.until, until), max(poller.slots, request.count, 1)
-        if not poller.pools.issuperset(request.pools) and len(poller.pools) < _MOST_POOLS:
+        poller.build = request.build
+        if len(poller.pools) < _MOST_POOLS:
             poller.pools.update(request.pools)
-            poller.row = None
 
     async def rows(self, db: Database, live_for: int) -> list[str]:
         """Adds the rows that are missing, and returns those to renew."""
@@ -39,14 +40,19 @@ class Pollers:
         self._by_name = {
             name: poller for name, poller in self._by_name.items() if poller.until + live_for // 2 > now
         }
+        live = {row for (row,) in await db.fetch(catalog.LIVE_STREAMS, now=now)} if self._by_name else set()
+        rows = []
         for name, poller in list(self._by_name.items()):
-            if poller.row is None:
-                pools, row = sorted(poller.pools), new_id()
+            # Replicas that know the same of a poller share its row. Those that do not take turns, and not often.
+            pools = sorted(poller.pools)
+            rows.append(row := digest(name, poller.build, *pools))
+            if row not in live and (row != poller.added or abs(now - poller.added_at) > live_for // 4):
                 about = {"build": poller.build, "slots": poller.slots, "busy": 0, "connected_at": now}
                 async with db.transaction() as tx:
+                    await tx.fetch(catalog.LOCK)
                     # Under a name that no stream can have, since a row replaces any other of its name.
                     await catalog.add_stream(
                         tx, f"{name} (polls)", row, now + live_for, catalog.Offers({}, {}, pools), **about
                     )
-                poller.row = row if len(pools) == len(poller.pools) else None
-        return [poller.row for poller in self._by_name.values() if poller.row]
+                poller.added, poller.added_at = row, now
+        return rows

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sized
 
 from msgspec import Struct
 
@@ -20,7 +21,7 @@ from headrace_scheduler.streams import WorkerStream
 from headrace_store import lookups, queues
 from headrace_store.database import Database
 
-_MOST_TASKS, _MOST_ENTRIES, _MOST_COUNTED = 1000, 10_000, 100_000
+_MOST_TASKS, _MOST_POOLS, _MOST_ENTRIES, _MOST_COUNTED = 1000, 1000, 10_000, 100_000
 # How long a poll outlasts its wait for a claim that is under way, in seconds.
 _OVERTIME = 5
 
@@ -30,6 +31,7 @@ async def poll(
 ) -> pb.PollTasksResponse:
     if not request.pools:
         raise InvalidArgument("the poll names no pool; give at least one")
+    _check_pools(request.pools)
     if not (0 < len(request.worker) <= 200 and request.worker.isprintable()):
         raise InvalidArgument(
             f"the worker's name {request.worker!r:.200} must be 1 to 200 printable characters"
@@ -114,10 +116,7 @@ async def report(agenda: Agenda, request: pb.ReportTasksRequest, output_limit: i
 
 
 async def count(db: Database, request: pb.CountPoolsRequest) -> pb.CountPoolsResponse:
-    if len(request.pools) > _MOST_TASKS:
-        raise LimitExceeded(
-            f"the call names {len(request.pools):,} pools, and the limit is {_MOST_TASKS:,}; split it"
-        )
+    _check_pools(request.pools)
     response = pb.CountPoolsResponse()
     async with db.snapshot() as reader:
         for pool in request.pools:
@@ -126,3 +125,10 @@ async def count(db: Database, request: pb.CountPoolsRequest) -> pb.CountPoolsRes
                 lookups.COUNT_JOBS, queue=queue, limit=_MOST_COUNTED
             )
     return response
+
+
+def _check_pools(pools: Sized) -> None:
+    if len(pools) > _MOST_POOLS:
+        raise LimitExceeded(
+            f"the call names {len(pools):,} pools, and the limit is {_MOST_POOLS:,}; split it"
+        )

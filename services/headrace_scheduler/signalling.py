@@ -146,8 +146,8 @@ class _Delivery:
         match signal:
             case signals.Admitted(serial):
                 return Admit(serial, await self._catalog.deployed(self._tx, entry.record.deployment))
-            case signals.ParentEnded(cause):
-                return CancelByParent(cause)
+            case signals.ParentEnded(cause, task):
+                return CancelByParent(cause, task)
             case signals.ParentRetried(task):
                 return RejoinParent(task)
             case signals.NextUndo(number):

@@ -60,7 +60,7 @@ def _may_be_held(state: State) -> bool:
 
 def _queue(deployment: str, state: State, step: str, task: int) -> str:
     if task and (pool := state.tasks[task].pool):
-        return queues.queue_of(queues.POOLS, pool)
+        return queues.queue_of(queues.POOLS, pool, "" if state.test_ttl is None else queues.TEST)
     return queues.queue_of(deployment, step, _lane(state, task))
 
 

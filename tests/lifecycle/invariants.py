@@ -6,6 +6,7 @@ from headrace import Action, ExecutionStatus, Reason, TaskStatus
 from headrace.statuses import TERMINAL
 from headrace_lifecycle import standing, tree
 from headrace_lifecycle.actions import ALLOWED_FROM
+from headrace_lifecycle.children import RejoinParent
 from headrace_lifecycle.reconnects import Reconcile
 from headrace_lifecycle.waits import waiting_on
 
@@ -19,7 +20,7 @@ def check_decision(world, before, command, decision):
     if before.status in TERMINAL:
         if action in (Action.RETRY, Action.RESTART):
             assert decision.history, "a revival left no trace"
-        else:
+        elif not isinstance(command, RejoinParent):
             assert (after.status, after.reason, decision.history) == (before.status, before.reason, [])
     if decision.history and after.status in (ExecutionStatus.FAILED, ExecutionStatus.CANCELLED):
         is_cleaned_up = after.cleanup_id != before.cleanup_id
@@ -33,14 +34,52 @@ def check_decision(world, before, command, decision):
     # A claim ends by its own worker's word, or that worker is told to stop.
     if not isinstance(command, Reconcile):
         assert held(before) - held(after) <= {*decision.revoked, getattr(command, "token", None)}
+    _check_pause(world, before, command)
     if task := decision.claimed:
-        assert after.pause is None
+        assert after.pause is None or (task.step, task.number, task.delegation) in world.out
         assert before.version is not None or world.switched_on or before.test_ttl is not None
         if decision.follows:
             _check_follows(world, before.claimed(command.token), task)
         world.sent[task.number] = world.view(task)
-    for check in (_ended_has_nothing_open, _live_can_move, _limits_hold, _scopes_are_those_in_use):
+    for check in (
+        _ended_has_nothing_open,
+        _live_can_move,
+        _limits_hold,
+        _timeouts_run,
+        _scopes_are_those_in_use,
+    ):
         check(world, after)
+
+
+def _check_pause(world, before, command):
+    """Only the attempts that were out in a pool go on, and the others get their time back."""
+    after = world.state
+    if before.pause is None and after.pause is not None:
+        world.out = [
+            (task.step, task.number, task.delegation)
+            for task in before.tasks.values()
+            if task.pool and (task.claim or task.queued_at)
+        ]
+    elif getattr(command, "action", None) is Action.UNPAUSE:
+        for task in before.tasks.values():
+            if task.timeout_at is not None and task.number in after.tasks:
+                left = after.tasks[task.number].timeout_at - world.now
+                assert left == task.timeout_at - before.pause.since
+
+
+def _timeouts_run(world, state):
+    for task in state.tasks.values():
+        options = task.options(world.workflow)
+        if options.on_timeout == "alert":
+            continue
+        if task.claim and options.timeout:
+            assert (
+                standing.timers(state)["worker"]
+                <= task.claim.timeout_at
+                <= task.claim.since + options.timeout
+            )
+        if task.pool and options.total_timeout:
+            assert (task.suspension.total_left if task.suspension else task.total_timeout_at) is not None
 
 
 def _check_follows(world, reported, task):
@@ -66,6 +105,7 @@ def _live_can_move(world, state):
     for task in state.tasks.values():
         parts = (task.queued_at, task.claim, task.due_at, task.suspension, task.child)
         assert sum(part is not None for part in parts) == 1
+        assert not task.blocked or task.options(world.workflow).limits or task.options(world.workflow).child
         assert task.claim is None or "worker" in standing.timers(state)
     assert len({(task.step, task.at) for task in state.tasks.values()}) == len(state.tasks)
 
@@ -80,7 +120,7 @@ def _limits_hold(world, state):
         if task.claim or task.child:
             for holder, limits in (
                 (0, world.workflow.limits),
-                (task.number, world.workflow.steps[task.step].limits),
+                (task.number, task.options(world.workflow).limits),
             ):
                 slots = [ticket.serial in world.slots for ticket in state.tickets.get(holder, ())]
                 assert slots == [True for limit in limits if not limit.per]
@@ -115,6 +155,8 @@ def check_record(world):
         (closed.task.step, closed.task.at)
         for closed in world.closed
         if closed.output is not None
+        # An error may come with an output too.
+        and (closed.error is None or closed.status is TaskStatus.COMPLETED_WITH_ERRORS)
         and state.counts(closed.task.step, closed.task.number)
         # A skip ahead of time belongs to no turn yet.
         and (

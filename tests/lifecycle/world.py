@@ -24,6 +24,7 @@ from tests.lifecycle.evaluation import view_of
 from tests.lifecycle.shapes import SECOND
 
 BOOM = Failure("Boom", "it broke")
+POOLS = ("cpu", "gpu")
 encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.Decoder(State).decode
 
 
@@ -41,6 +42,10 @@ class World:
         self.tickets, self.slots, self.joined = {}, set(), set()
         """Those that are held, with their limits' sizes; the serials that have a slot; all there ever were."""
         self.mail, self.children, self.cleanups = [], set(), []
+        self.out = []
+        """What was in a pool when an operator last paused it."""
+        self.born = {}
+        """The deployment of each child that it ever had."""
         self.due_for_undoing = []
         """For each of the cleanups, the finished tasks that it ought to undo."""
 
@@ -94,7 +99,11 @@ class World:
                     World(self.workflow.cleanup, msgspec.structs.replace(state, parent="p"), self)
                 )
                 self.due_for_undoing.append(self.not_yet_undone())
-            case effects.Born(id):
+            case effects.Born(id, _, deployment):
+                assert (id in self.born) == effect.again and id not in self.children
+                assert self.born.setdefault(id, deployment) == deployment, (
+                    "a child of another deployment was kept"
+                )
                 self.children.add(id)
             case effects.Sent(to, signals.ParentEnded()):
                 self.children.remove(to)
@@ -116,7 +125,7 @@ class World:
         return view_of(task.step, known, source and results[source][0][index], index, inputs.iteration)
 
     def taker(self):
-        return Taker(f"t{next(self.serial)}", "worker", "", self.workflow.steps)
+        return Taker(f"t{next(self.serial)}", "worker", "", self.workflow.steps, POOLS)
 
     def act(self, action, step=None, output=None, **more):
         return self.apply(Act(action, "operator", "", step, Payload(json.dumps(output).encode()), **more))

@@ -1,8 +1,19 @@
+import asyncio
 from datetime import timedelta
+
+import pytest
+from sqlalchemy import delete, update
 
 from headrace.v1 import errors_pb2
 from headrace.v1 import workers_pb2 as pb
+from headrace_runtime.settings import Settings
+from headrace_scheduler.audit import audit
+from headrace_scheduler.signalling import Signalling
+from headrace_store import tables
+from headrace_store.database import Query
 from tests.harness.hand_worker import outputs_of, step
+from tests.harness.stack import eventually
+from tests.store.rows import rows_of
 
 OOPS = errors_pb2.Failure(type="Oops", message="it broke")
 
@@ -115,3 +126,63 @@ async def test_bad_terms_fail_the_step_and_name_the_cause(pools):
 
     execution = await pools.client.executions.wait(id)
     assert "cannot name a pool" in execution.error.message
+
+
+async def test_a_child_that_was_never_made_is_not_waited_for_again(pools, stack, monkeypatch):
+    await pools.put("parent", step("a"))
+    id = await pools.start("parent")
+    with monkeypatch.context() as patch:
+        # The parent ends before it hears that there is no such deployment.
+        patch.setattr(Signalling, "_claim", lambda *_: asyncio.sleep(0.01, []))
+        await pools.delegate(None, {"attempts": 1}, child="missing")
+        await stack.client.executions.fail(id)
+
+    await pools.act(id, "RETRY", keep_children=True)
+    await pools.delegate(None, {"attempts": 1}, child="missing")
+
+    assert "never made" in (await stack.client.executions.wait(id, timeout="30s")).error.message
+
+
+@pytest.mark.parametrize("settings", [{"child_depth": 1}])
+async def test_a_cleanup_cannot_nest_children_without_end(pools):
+    await pools.put("flow", step("a"), on_failure=step("again"))
+    await pools.start("flow")
+
+    for _ in range(2):
+        await pools.report(await pools.take("main"), terminal_error=OOPS)
+        address = await pools.delegate(child="flow")
+
+    cleanup = await pools.client.executions.wait(address.partition(".")[0], timeout="30s")
+    assert cleanup.error.type == "ChildrenTooDeep"
+
+
+async def test_a_test_run_does_not_queue_behind_a_pools_real_work(pools):
+    await pools.put("flow", step("a"))
+    for test in [False] * 3 + [True]:
+        await pools.client.deliver("flow", {}, test=test)
+        await pools.delegate(pool="gpu")
+
+    assert any([(await pools.take("gpu")).is_test for _ in range(2)])
+
+
+async def test_the_audit_knows_shared_limits_and_the_queues_of_pools(pools, stack):
+    async def problems():
+        return [problem.message for problem in (await audit(stack.db, Settings())).problems]
+
+    async def settled():
+        return not (await rows_of(stack.db, tables.stirs) or await rows_of(stack.db, tables.signals))
+
+    for name in ("one", "two"):
+        await pools.put(name, step("a"))
+        await pools.start(name)
+        await pools.delegate(None, pools.one_at_a_time(), pool="gpu")
+    await eventually(settled, "the line to stand still")
+    assert await problems() == []
+
+    for damage in (update(tables.gates).values(taken=2), delete(tables.jobs)):
+        await stack.db.fetch(Query(damage))
+
+    assert sorted(await problems()) == [
+        "@/gpu/concurrency/ counts 2 as taken, and 1 are",
+        "it has no job in the queue @/gpu, so no worker will be given its task",
+    ]

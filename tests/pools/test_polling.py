@@ -1,9 +1,13 @@
+import asyncio
+
 import grpc
 import pytest
 
 from headrace import Workflow
 from headrace.v1 import workers_pb2 as pb
+from headrace_scheduler.commit import Commit
 from tests.harness.hand_worker import offer, outputs_of, step
+from tests.harness.stack import eventually
 
 
 async def test_a_workflow_runs_on_unary_calls_alone(pools):
@@ -71,3 +75,29 @@ async def test_an_external_step_goes_to_the_worker_that_names_it(stack, connect)
 
     assert (await stack.client.executions.wait(id)).output == 42
     assert worker.tasks == []
+
+
+async def test_a_poll_that_is_given_up_loses_no_task(pools, stack, monkeypatch):
+    await pools.put("flow", step("a"))
+    polling, write = asyncio.create_task(pools.poll("main")), Commit.write
+
+    async def hang_up_first(commit, *arguments, **options):
+        handouts = [handout for entry in commit.entries.values() for handout in entry.handouts]
+        if handouts and polling.cancel():
+            await eventually(lambda: handouts[0].stream.ended, "the scheduler to notice")
+        await write(commit, *arguments, **options)
+
+    monkeypatch.setattr(Commit, "write", hang_up_first)
+    await pools.start("flow")
+    await asyncio.wait([polling])
+
+    assert polling.cancelled() and (await pools.take("main")).attempt == 1
+
+
+async def test_a_stopping_scheduler_answers_its_polls(pools, stack):
+    polling = asyncio.create_task(pools.poll("main"))
+    await eventually(lambda: stack.schedulers[0]._agenda.dispatch.streams, "the poll to arrive")
+
+    await stack.host.stop()
+
+    assert await polling == []

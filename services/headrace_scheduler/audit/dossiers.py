@@ -51,7 +51,7 @@ class Dossier(Struct):
     @property
     def attachments(self) -> set[int]:
         """Those that its open tasks need."""
-        numbers: list[int | None] = []
+        numbers = [self.state.restart_data]
         for task in self.state.tasks.values():
             numbers += (task.rerun_state, task.resumed, task.early_resume)
             numbers += (task.delegation.input, task.delegation.body) if task.delegation else ()
