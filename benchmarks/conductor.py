@@ -100,8 +100,8 @@ async def lean_driver(bench):
         for worker in workers:
             worker.cancel()
     yield Figure("Workflows a second", samples, at_least=200)
-    for name, seconds in cpu.items():
-        yield Figure(f"CPU a workflow, {name}", seconds)
+    for name, microseconds in cpu.items():
+        yield Figure(f"A workflow: {name}", microseconds)
 
 
 async def stock_workers(bench):
