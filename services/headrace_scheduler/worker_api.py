@@ -218,10 +218,11 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             stream.end(InvalidArgument(f"the worker's message could not be read: {error}"))
 
     def _move(self, stream: WorkerStream) -> None:
+        """Its row stays until the next stream replaces it, or an older version would be current in between."""
         if not stream.draining:
-            self._part_with(stream, Unavailable("the stream has reached its age; connect again"))
+            self._part_with(stream, Unavailable("the stream has reached its age; connect again"), moves=True)
 
-    def _part_with(self, stream: WorkerStream, why: HeadraceError | None = None) -> None:
+    def _part_with(self, stream: WorkerStream, why: HeadraceError | None = None, moves: bool = False) -> None:
         if stream.polls or stream not in self._dispatch.streams:
             return
         stream.end(why or Unavailable("the worker's stream broke"))
@@ -229,8 +230,9 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
         for token in stream.take_back_unsent():
             self._agenda.hand_back(token)
         stream.held.clear()
-        log.info("a worker left", worker=stream.worker)
-        self._withdraw(stream)
+        if not moves:
+            log.info("a worker left", worker=stream.worker)
+            self._withdraw(stream)
 
     def _withdraw(self, stream: WorkerStream) -> None:
         farewell = asyncio.create_task(self._forget(stream))
