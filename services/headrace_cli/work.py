@@ -1,5 +1,7 @@
 """`headrace worker`"""
 
+from datetime import timedelta
+
 from headrace.credentials import Credentials
 from headrace_cli import assembly
 from headrace_runtime.service import Peer
@@ -12,6 +14,8 @@ from headrace_worker.service import Worker
 
 async def work(settings: Settings, app: App, address: str) -> None:
     export_spans()
+    # No balancer sends to a worker. It would only go on taking tasks after it was told to stop.
+    settings = settings.model_copy(update={"stop_delay": timedelta(0)})
     # Its ports serve only health checks. Any free ones will do, so many workers can share a machine.
     credentials = Credentials()
     host = Host(settings, 0, 0, health_only=bool(credentials.metadata))
