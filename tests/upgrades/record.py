@@ -34,7 +34,9 @@ def record_with(revision):
         shutil.copytree(HERE, Path(folder, "tests/upgrades"), dirs_exist_ok=True)
         path = os.pathsep.join(f"{folder}/{part}" for part in ("libs", "services"))
         command = [sys.executable, "-m", "tests.upgrades.record", commit, HERE / "dumps"]
-        subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": path}, check=True)
+        # The actor is stored, and would name this user and this machine.
+        env = os.environ | {"PYTHONPATH": path, "HEADRACE_ACTOR": "someone"}
+        subprocess.run(command, cwd=folder, env=env, check=True)
 
 
 def record(commit, into):
@@ -49,9 +51,8 @@ def record(commit, into):
             ("sqlite", Sqlite(Path("data")), _dump_sqlite),
         ):
             with pytest.MonkeyPatch.context() as patch, SyncHeadrace(db) as headrace:
-                # Both are stored, and are nobody's business.
+                # Workers' names are stored too.
                 patch.setattr("socket.gethostname", lambda: "host")
-                headrace.client.executions._actor = "operator"
                 scene["fill"](headrace, patch)
                 heading = f"-- Written by commit {commit} at {db.now()}. See record.py.\n"
                 (into / f"{schema.REVISIONS[-1]}-{commit}.{engine}.sql").write_text(heading + dump())
