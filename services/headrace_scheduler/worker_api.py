@@ -151,9 +151,9 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             stream.wake.set()
 
     async def finish(self) -> None:
-        """End every stream, and wait until the database knows."""
+        """End every stream, and wait until the database knows of the workers that have left."""
         for stream in list(self._dispatch.streams):
-            self._part_with(stream, rpc.stopping())
+            self._part_with(stream, rpc.stopping(), moves=True)
         await asyncio.gather(*self._farewells)
 
     async def _welcome(self, hello: pb.Hello) -> tuple[WorkerStream, list[str]]:
@@ -218,11 +218,11 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             stream.end(InvalidArgument(f"the worker's message could not be read: {error}"))
 
     def _move(self, stream: WorkerStream) -> None:
-        """Its row stays until the next stream replaces it, or an older version would be current in between."""
         if not stream.draining:
             self._part_with(stream, Unavailable("the stream has reached its age; connect again"), moves=True)
 
     def _part_with(self, stream: WorkerStream, why: HeadraceError | None = None, moves: bool = False) -> None:
+        """One that `moves` keeps its row until its next stream, or an older version would be current meanwhile."""
         if stream.polls or stream not in self._dispatch.streams:
             return
         stream.end(why or Unavailable("the worker's stream broke"))

@@ -1,4 +1,4 @@
-"""A stream that ends for its age leaves its worker counted as live."""
+"""A worker whose stream the scheduler ends still counts as live, so no older version is current meanwhile."""
 
 import asyncio
 
@@ -14,20 +14,25 @@ def engine():
     return "sqlite"
 
 
-async def test_an_older_version_does_not_become_current_while_the_newer_ones_worker_moves(
-    stack, connect, monkeypatch
+@pytest.mark.parametrize("why", ["reached its age", "is stopping"])
+async def test_nothing_starts_on_an_older_version_while_the_newer_ones_worker_moves(
+    stack, connect, monkeypatch, why
 ):
     monkeypatch.setattr("headrace_scheduler.worker_api._LIVE_FOR", 600_000_000)
-    old, api = await connect(OLD), stack.schedulers[0]._workers
-    with monkeypatch.context() as patch:
-        patch.setattr(api, "_connection_age", 0.01)
-        moving = await connect(NEW, name="new")
-    assert "reached its age" in (await moving.ending)[1]
-    await asyncio.gather(*api._farewells)
+    old, second = await connect(OLD), await stack.add_scheduler()
+    staying, left = stack.schedulers
+    if why == "reached its age":
+        monkeypatch.setattr(left._workers, "_connection_age", 0.01)
+    moving = await connect(NEW, name="new", address=second.grpc_address)
+    if why == "is stopping":
+        await second.stop()
+    assert why in (await moving.ending)[1]
+    await asyncio.gather(*left._workers._farewells)
+    await staying.poll()
 
     await stack.client.deliver("flow", {})
-    await stack.schedulers[0].poll()
-    assert not stack.schedulers[0]._agenda.dispatch.could_claim() and not old.tasks
+    await staying.poll()
+    assert not staying._agenda.dispatch.could_claim() and not old.tasks
 
     moved = await connect(NEW, name="new", reconnecting=True)
     assert (await moved.take()).step == "screen"
