@@ -7,6 +7,7 @@ import pytest
 from headrace_conductor.service import Gateway
 from headrace_runtime.edge import Upstream
 from headrace_runtime.settings import Settings
+from tests.conductor.stock import Engine, Stock
 
 
 class Rest:
@@ -54,6 +55,41 @@ async def gateway(stack, settings):
     """The host of a gateway in front of the `stack`."""
     given = Settings(**settings)
     return await stack._serve(given, [Gateway(given, Upstream(stack.host.inside, stack.host.inside))])
+
+
+@pytest.fixture(scope="module")
+def engine_settings():
+    return {}
+
+
+@pytest.fixture(scope="module")
+def clock_stands():
+    return True
+
+
+@pytest.fixture(scope="module")
+def shared(postgres, nats, engine_settings, clock_stands):
+    """The services and a gateway, for all of a module's tests."""
+    name = postgres.create_database(template=postgres.migrated)
+    with Engine(postgres.url(name), nats.url, clock_stands, **engine_settings) as engine:
+        yield engine
+    postgres.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="module")
+def shared_stock(shared):
+    return Stock(shared.url)
+
+
+@pytest.fixture
+def stock(shared, shared_stock):
+    """conductor-python's clients. What a test leaves running or registered is gone before the next."""
+    yield shared_stock
+    shared.cancel_all()
+    for definition in shared_stock.metadata.get_all_task_defs():
+        shared_stock.metadata.unregister_task_def(definition.name)
+    for definition in shared_stock.metadata.get_all_workflow_defs():
+        shared_stock.metadata.unregister_workflow_def(definition.name, definition.version)
 
 
 @pytest.fixture
