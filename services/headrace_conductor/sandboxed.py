@@ -38,6 +38,8 @@ _EVALUATE = """(script, data) => {
   globalThis.print = () => {};
   return stringify((0, eval)(script)) ?? "null";
 }"""
+# In brackets, a query can import no module. As text, long integers stay whole.
+_QUERY = 'def modulemeta: error("there are no modules"); ({}\n) | tojson'
 
 
 def main() -> None:
@@ -56,8 +58,7 @@ def main() -> None:
         signal.setitimer(signal.ITIMER_PROF, int(seconds))
         try:
             if language == "jq":
-                # As text, long integers stay whole. And in brackets, a query can import no module.
-                texts = engines["jq"].compile(f"({script}\n) | tojson").input_text(data).all()
+                texts = engines["jq"].compile(_QUERY.format(script)).input_text(data).all()
                 value = [json.loads(text) for text in texts]
             else:
                 value = json.loads(engines["quickjs"].Context().eval(_EVALUATE)(script, data))

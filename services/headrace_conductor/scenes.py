@@ -15,6 +15,7 @@ from headrace_conductor.rows import Row
 from headrace_conductor.shapes import Json
 
 _OF_THE_TURN = ("iteration", "loopItem", "loopIndex")
+_COUNTS_SIZE = 64 << 10
 
 
 class Scene:
@@ -103,6 +104,24 @@ class Scene:
 
     async def rows(self, step: str = "", after: int = 0) -> list[Row]:
         return rows.rows_of(self.id, await self._core.records(self.id, step, after))
+
+    async def attempts_before(self, step: str, number: int, ref: str) -> int:
+        """Those that failed before the task of this number. A fork's tasks are retried together, and share a read."""
+
+        async def read() -> tuple[int, dict[str, int]]:
+            records = await self._core.records(self.id, step)
+            return records[-1].number if records else 0, {
+                row.call.ref: 0 if row.status in rows.SUCCESSFUL else row.retry_count + 1
+                for row in rows.rows_of(self.id, records)
+            }
+
+        known = 0
+        while True:
+            # A read from before this task was made is out of date, and names the one that follows it.
+            last, attempts = await self._recall.get((self.id, step, "after", known), _COUNTS_SIZE, read)
+            if last >= number or last <= known:
+                return attempts.get(ref, 0)
+            known = last
 
     async def forked(self, fork: TaskSpec) -> list[tuple[Json, Json]]:
         """Each task of a dynamic fork that is over, as its item and its output."""

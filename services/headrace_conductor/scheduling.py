@@ -40,10 +40,7 @@ class Scheduling:
         if task.type in _NEVER_RETRIED:
             call.task.retry_count = None
         if step.repeat:
-            earlier = [row for row in await scene.rows(step.step) if row.call.ref == call.ref]
-            call.retries = (
-                earlier[-1].retry_count + 1 if earlier and earlier[-1].status not in rows.SUCCESSFUL else 0
-            )
+            call.retries = await scene.attempts_before(step.step, step.number, call.ref)
         to = pb.Delegate(delay=timedelta(seconds=task.start_delay) if task.start_delay else None)
         try:
             call.input = await scene.resolve(task.input_parameters) | given if replaced is None else replaced
