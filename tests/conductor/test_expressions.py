@@ -65,7 +65,7 @@ def test_a_path_that_is_wrong_or_unbounded_is_refused(template):
 
 async def test_any_text_resolves_or_is_refused():
     chance, resolved = random.Random(1), 0
-    pieces = "${ $${ } a .list .map . .. [ ] [0] [?( )] @ .id == ' \" * , : - 1e999 \\ ( .length() ~ # | ! \ud800".split()
+    pieces = ["${", "$${", "}", "a", ".list", ".map", ".", "..", "[", "]", "[0]", "[?(", ")]", "@", ".id", "==", "'", '"', "*", ",", ":", "-", "1e999", "\\", "(", ".length()", "~", "#", "|", "!", "�"]
     for _ in range(3000):
         text = "${a" + "".join(chance.choices(pieces, k=chance.randrange(7))) + "}"
         assert await expressions.resolve(

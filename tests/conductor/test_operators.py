@@ -143,6 +143,33 @@ async def test_a_childs_ending_is_its_tasks(rest):
     assert (sub["status"], after["inputData"]) == ("COMPLETED_WITH_ERRORS", {"id": sub["subWorkflowId"]})
 
 
+async def test_a_child_inherits_domains_and_passes_on_its_timeout(rest):
+    await register(rest, "inner", [task("work")], timeoutSeconds=1, timeoutPolicy="TIME_OUT_WF")
+    await register(
+        rest, "flow", [task("sub", "SUB_WORKFLOW", subWorkflowParam={"name": "inner"})], timeoutSeconds=1
+    )
+
+    workflow = await rest.ended(
+        await rest.call("POST", "/workflow", {"name": "flow", "taskToDomain": {"*": "eu"}})
+    )
+
+    assert (workflow["status"], statuses(workflow)) == ("TIMED_OUT", [("sub", "TIMED_OUT")])
+    assert (await rest.get(workflow["tasks"][0]["subWorkflowId"]))["taskToDomain"] == {"*": "eu"}
+
+
+async def test_a_workflows_limit_goes_by_its_key(rest):
+    limit = {"concurrentExecLimit": 1, "rateLimitKey": "${workflow.input.shop}"}
+    await register(rest, "flow", [task("work", inputs={"n": "${workflow.input.n}"})], rateLimitConfig=limit)
+    taken = []
+    for n, shop in enumerate("aab"):
+        await rest.call("POST", "/workflow/flow", {"n": n, "shop": shop})
+        taken += [await rest.take("work")] if n != 1 else []
+
+    await rest.call("POST", "/tasks", {"taskId": taken[0]["taskId"], "status": "COMPLETED"})
+
+    assert [one["inputData"]["n"] for one in [*taken, await rest.take("work")]] == [0, 2, 1]
+
+
 async def test_children_and_started_workflows_go_by_name_and_version(rest):
     for version in (1, 2):
         about = {"version": version, "correlationId": "${workflow.correlationId}"}

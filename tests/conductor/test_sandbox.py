@@ -65,13 +65,13 @@ async def test_a_script_has_no_files_network_or_environment(sandbox, tmp_path, m
 async def test_its_process_can_open_nothing_whatever_an_engine_offers(sandbox, tmp_path, monkeypatch):
     """An engine that tries, in place of jq."""
     (tmp_path / "private").write_text("private")
-    (tmp_path / "jq.py").write_text("import socket\ndef compile(script): eval(script.split(chr(10))[0][1:])")
+    (tmp_path / "jq.py").write_text("import socket\ndef compile(query): eval(query.splitlines()[1])")
     monkeypatch.syspath_prepend(tmp_path)
 
     async with await asyncio.start_server(lambda *_: None, "127.0.0.1", 0) as server:
         address = server.sockets[0].getsockname()
         for attempt in (f"open('{tmp_path}/private')", f"socket.socket().connect({address})"):
-            assert "Too many open files" in await failure(sandbox, "jq", attempt)
+            assert "Too many open files" in await failure(sandbox, "jq", f"\n{attempt}")
 
 
 async def test_a_script_leaves_nothing_for_the_next(sandbox):
