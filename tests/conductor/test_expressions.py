@@ -65,12 +65,12 @@ def test_a_path_that_is_wrong_or_unbounded_is_refused(template):
 
 async def test_any_text_resolves_or_is_refused():
     chance, resolved = random.Random(1), 0
-    pieces = ["${", "$${", "}", "a", ".list", ".map", ".", "..", "[", "]", "[0]", "[?(", ")]", "@", ".id", "==", "'", '"', "*", ",", ":", "-", "1e999", "\\", "(", ".length()", "~", "#", "|", "!", "�"]
+    pieces = ["${", "$${", ".list", ".map", "..", "[0]", "[?(", ")]", ".id", "==", "1e999", ".length()"]
+    pieces += [*"}a.[]@'\"*,:-\\(~#|!", chr(0xD800)]
     for _ in range(3000):
         text = "${a" + "".join(chance.choices(pieces, k=chance.randrange(7))) + "}"
-        assert await expressions.resolve(
-            text.replace("$", "").replace("{", "${").replace("${", "$${"), lookup
-        ) == (text.replace("$", "").replace("{", "${"))
+        plain = text.replace("$", "").replace("{", "${")
+        assert await expressions.resolve(plain.replace("${", "$${"), lookup) == plain
         with suppress(InvalidArgument):
             list(expressions.paths_in(text))
             resolved += await expressions.resolve(text, lookup) is not None
