@@ -11,7 +11,8 @@ from headrace_lifecycle import positions, revivals, scopes, walk
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Payload
 from headrace_lifecycle.pauses import wake
-from headrace_lifecycle.state import At, Failure, Result, Skip, Task
+from headrace_lifecycle.progress import At, Result, Skip
+from headrace_lifecycle.state import Failure, Task
 from headrace_lifecycle.tree import ForEach, loops_around
 
 _HELD = frozenset({ExecutionStatus.HELD})

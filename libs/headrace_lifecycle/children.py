@@ -10,7 +10,8 @@ from headrace_lifecycle import failures, revivals, scopes, tickets, walk
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Born, Sent
 from headrace_lifecycle.signals import ChildEnded
-from headrace_lifecycle.state import Child, Delegation, Failure, State, Task
+from headrace_lifecycle.state import Failure, State, Task
+from headrace_lifecycle.task_parts import Child, Delegation
 
 # No ancestor tries again after this, or the attempts would multiply at each level.
 _TOO_DEEP = "ChildrenTooDeep"

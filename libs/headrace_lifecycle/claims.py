@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from headrace_lifecycle import tickets, walk
 from headrace_lifecycle.decision import Decision
+from headrace_lifecycle.progress import Scope
 from headrace_lifecycle.standing import ready_since, ready_to_start
-from headrace_lifecycle.state import Claim, Scope, Task
+from headrace_lifecycle.state import Task
+from headrace_lifecycle.task_parts import Claim
 
 
 class Taker(Struct, frozen=True, gc=False):

@@ -9,8 +9,9 @@ from headrace_lifecycle import scopes
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Born, MayUndo, Sent
 from headrace_lifecycle.moves import Move
+from headrace_lifecycle.progress import Halt, Scope
 from headrace_lifecycle.signals import NextUndo
-from headrace_lifecycle.state import Cleanup, Halt, Scope, State, Task, Undoable
+from headrace_lifecycle.state import Cleanup, State, Task, Undoable
 from headrace_lifecycle.tree import Step, Undoing
 
 

@@ -9,8 +9,9 @@ from headrace_lifecycle import failures
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Payload
 from headrace_lifecycle.pauses import wake
+from headrace_lifecycle.progress import At, Heard
 from headrace_lifecycle.signals import EventCame
-from headrace_lifecycle.state import At, Failure, Heard, State, Task
+from headrace_lifecycle.state import Failure, State, Task
 from headrace_lifecycle.tree import ForEach, Workflow
 
 # Two intakes can commit events out of order, so a single high-water mark could pass one by.

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from headrace.statuses import Reason, TaskStatus
 from headrace_lifecycle.effects import Attached, ClosedTask, Effect, Payload, Sent, StatusChange
+from headrace_lifecycle.progress import At
 from headrace_lifecycle.signals import ParentEnded
-from headrace_lifecycle.state import At, Failure, OperatorPause, State, Task
+from headrace_lifecycle.state import Failure, OperatorPause, State, Task
 from headrace_lifecycle.tree import Step, Workflow
 
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Payload
 from headrace_lifecycle.reports import reported
-from headrace_lifecycle.state import Delegation, Task
+from headrace_lifecycle.state import Task
+from headrace_lifecycle.task_parts import Delegation
 
 
 class Delegate(Struct, frozen=True, gc=False):

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from headrace.statuses import Reason, TaskStatus
 from headrace_lifecycle import loops, scopes, walk
 from headrace_lifecycle.decision import Decision
-from headrace_lifecycle.state import At, Failure, Result, Task
+from headrace_lifecycle.progress import At, Result
+from headrace_lifecycle.state import Failure, Task
 from headrace_lifecycle.tree import ForEach
 
 

@@ -7,7 +7,7 @@ from headrace_lifecycle import scopes
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Gathered, Part
 from headrace_lifecycle.moves import Move, Stuck, in_words
-from headrace_lifecycle.state import At, Items, Output, Result, Scope
+from headrace_lifecycle.progress import At, Items, Output, Result, Scope
 from headrace_lifecycle.tree import ForEach, Repeat
 
 

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from headrace_lifecycle.state import At, Failure
+from headrace_lifecycle.progress import At
+from headrace_lifecycle.state import Failure
 from headrace_lifecycle.tree import Node
 
 

@@ -13,7 +13,8 @@ from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.effects import Payload, Sent
 from headrace_lifecycle.reports import reported
 from headrace_lifecycle.signals import Look
-from headrace_lifecycle.state import State, Suspension, Task
+from headrace_lifecycle.state import State, Task
+from headrace_lifecycle.task_parts import Suspension
 
 
 def hook_keys(state: State, task: Task) -> tuple[str, str]:

@@ -1,7 +1,8 @@
 """Where an execution stands in its tree, or stood when it ended."""
 
 from headrace_lifecycle import scopes
-from headrace_lifecycle.state import At, State
+from headrace_lifecycle.progress import At
+from headrace_lifecycle.state import State
 from headrace_lifecycle.tree import ForEach, Loop, Node, Sequence, Step, Workflow
 
 

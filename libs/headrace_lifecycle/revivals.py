@@ -9,7 +9,8 @@ from headrace.statuses import Reason
 from headrace_lifecycle import positions, scopes, walk
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.moves import Move
-from headrace_lifecycle.state import Scope, Task
+from headrace_lifecycle.progress import Scope
+from headrace_lifecycle.state import Task
 from headrace_lifecycle.tree import Node, Parallel, Step, Switch, lineage, loops_around
 
 

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from headrace import values
 from headrace.arrangement import case_text
 from headrace.errors import InvalidArgument
-from headrace_lifecycle.state import At, Output, Result, State, Task
+from headrace_lifecycle.progress import At, Output, Result
+from headrace_lifecycle.state import State, Task
 from headrace_lifecycle.tree import Block, ForEach, Loop, Node, Parallel, Repeat, Switch, Workflow
 
 

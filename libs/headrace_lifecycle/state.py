@@ -1,17 +1,12 @@
-"""What is remembered of an execution between commands: only what is still open.
-
-All of it is stored by position. A field may be added at the end of a class, with a default;
-none may be moved or removed.
-"""
+"""What is remembered of an execution between commands: only what is still open."""
 
 from msgspec import Struct
 
 from headrace.statuses import ExecutionStatus, Reason, TaskStatus
-from headrace.workflow import OnTimeout
-from headrace_lifecycle.tree import Limit, RetryPolicy, Step, Workflow
-
-At = tuple[int, ...]
-"""Names a scope: for each loop around it, outermost first, the loop's node number and the turn."""
+from headrace_lifecycle.progress import At, Halt, Scope, Skip
+from headrace_lifecycle.stored import Stored
+from headrace_lifecycle.task_parts import Child, Claim, Delegation, Memory, Suspension
+from headrace_lifecycle.tree import Step, Workflow
 
 
 def number_in(token: str) -> int:
@@ -20,78 +15,13 @@ def number_in(token: str) -> int:
     return int(digits) if digits.isdecimal() and len(digits) < 11 else 0
 
 
-class _Stored(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
-    pass
-
-
-class Failure(_Stored, frozen=True):
+class Failure(Stored, frozen=True):
     type: str
     message: str
     traceback: str = ""
 
 
-class Claim(_Stored, frozen=True):
-    """One worker's hold on a task. Only its token can renew the lease or report."""
-
-    token: str
-    since: int
-    lease_until: int
-    begun: bool
-    timeout_at: int | None = None
-    logged: int = 0
-
-
-class Suspension(_Stored, frozen=True):
-    """A step's own pause."""
-
-    since: int
-    expires_at: int
-    resume_on_expiry: bool
-    total_left: int | None
-    """What remains of the step's total timeout, which stands still meanwhile."""
-    source: str | None = None
-    key: str = ""
-    """An event of that source with this key resumes it."""
-
-
-class Child(_Stored, frozen=True):
-    """The execution that a task waits for."""
-
-    id: str
-    since: int
-    timeout_at: int | None
-
-
-class Memory(_Stored, frozen=True):
-    """What a step knows when it is entered again."""
-
-    rerun_state: int | None = None
-    resumed: int | None = None
-    expired: bool = False
-
-
-class Delegation(_Stored, frozen=True):
-    """Who a step has handed its task to, and the options that stand in for the step's own."""
-
-    pool: str | None
-    child: str | None
-    retry: RetryPolicy
-    heartbeat_timeout: int
-    optional: bool
-    timeout: int | None
-    queue_timeout: int | None
-    total_timeout: int | None
-    on_timeout: OnTimeout
-    max_reruns: int
-    limits: tuple[Limit, ...]
-    input: int = 0
-    """This and the next are numbers of attachments."""
-    body: int = 0
-    memory: Memory = Memory()
-    """That of the step itself, for when an operator's retry runs it again."""
-
-
-class Task(_Stored, frozen=True):
+class Task(Stored, frozen=True):
     """An open task. Exactly one of `queued_at`, `claim`, `due_at`, `suspension` and `child` is set."""
 
     number: int
@@ -159,75 +89,7 @@ class Task(_Stored, frozen=True):
         return TaskStatus.IN_PROGRESS if in_progress else TaskStatus.SCHEDULED
 
 
-class Halt(_Stored, frozen=True):
-    """A branch that stands between tasks.
-
-    With `due_at`, it leaves the node then, as after a delay. Without, it has yet to enter the node.
-    """
-
-    node: int
-    at: At
-    since: int
-    due_at: int | None = None
-
-
-class Result(_Stored, frozen=True):
-    """An output of which more must be known than its task."""
-
-    task: int
-    size: int
-    gist: int | str = ""
-    """The length of a list, or else the value as a case would spell it."""
-
-
-Output = int | Result
-"""The number of the task that holds a step's output, or zero for none."""
-
-
-class Items(_Stored, frozen=True):
-    """How far a for_each has got."""
-
-    number: int
-    """Tells this run of it from every other in the execution."""
-    source: int
-    """The task whose output is the list."""
-    total: int
-    opened: int = 0
-    done: int = 0
-    failed: int = 0
-    size: int = 0
-    """Of the outputs and errors of the items that are done."""
-
-
-class Heard(_Stored, frozen=True):
-    """The latest events that resumed a step, by their positions."""
-
-    topic: str
-    positions: tuple[str, ...]
-    floor: str = ""
-    """Those up to here have been forgotten, and count as heard."""
-
-
-class Scope(_Stored, frozen=True):
-    """What belongs to the whole execution, or to one open turn of a loop. The dicts go by node number."""
-
-    outputs: tuple[Output, ...] = ()
-    """For each of its steps, in the order written."""
-    joins: dict[int, int] = {}
-    """How many branches are still open in each parallel block."""
-    items: dict[int, Items] = {}
-    heard: dict[int, Heard] = {}
-
-
-class Skip(_Stored, frozen=True):
-    """A step to pass over when it is next reached, in any item or in one."""
-
-    step: str
-    item: tuple[int, ...] | None
-    output: Result
-
-
-class Ticket(_Stored, frozen=True):
+class Ticket(Stored, frozen=True):
     """A place in the line at a limit, or once it is admitted one of the limit's slots."""
 
     gate: str
@@ -238,18 +100,18 @@ class Ticket(_Stored, frozen=True):
     used: bool = False
 
 
-class Undoable(_Stored, frozen=True):
+class Undoable(Stored, frozen=True):
     """A finished step that has an undo step, and what it saw inside its loops."""
 
     undo: str
     step: str
     task: int
-    outputs: dict[str, int] = {}
+    outputs: dict[str, int] = {}  # noqa: RUF012
     item: tuple[int, int] | None = None
     iteration: int | None = None
 
 
-class Cleanup(_Stored, frozen=True):
+class Cleanup(Stored, frozen=True):
     """What the execution that cleans up after another knows of that one."""
 
     status: ExecutionStatus
@@ -265,7 +127,7 @@ class Cleanup(_Stored, frozen=True):
     current: Undoable | None = None
 
 
-class OperatorPause(_Stored, frozen=True):
+class OperatorPause(Stored, frozen=True):
     since: int
     expires_at: int | None
     actor: str

@@ -13,7 +13,8 @@ from headrace_lifecycle.logs import write_line
 from headrace_lifecycle.moves import Move
 from headrace_lifecycle.pauses import wake
 from headrace_lifecycle.standing import lost_at, start_timeout_at
-from headrace_lifecycle.state import Claim, Failure, Task, Undoable
+from headrace_lifecycle.state import Failure, Task, Undoable
+from headrace_lifecycle.task_parts import Claim
 
 
 class Tick(Struct, frozen=True, gc=False):

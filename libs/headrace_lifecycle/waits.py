@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from headrace.durations import spell
 from headrace.statuses import WaitKind
 from headrace_lifecycle import scopes, tickets
+from headrace_lifecycle.progress import Halt
 from headrace_lifecycle.standing import lost_at
-from headrace_lifecycle.state import Halt, State, Task
+from headrace_lifecycle.state import State, Task
 from headrace_lifecycle.tree import Workflow
 
 # Past this many items that wait in the same way at one step, the last entry stands for the rest.

@@ -6,7 +6,8 @@ from headrace.statuses import Reason, TaskStatus
 from headrace_lifecycle import cleanups, loops, scopes
 from headrace_lifecycle.decision import Decision
 from headrace_lifecycle.moves import Move, Stuck, in_words
-from headrace_lifecycle.state import At, Failure, Halt, Output, Result, Task
+from headrace_lifecycle.progress import At, Halt, Output, Result
+from headrace_lifecycle.state import Failure, Task
 from headrace_lifecycle.tree import Block, ForEach, Loop, Node, Parallel, Repeat, Step, Switch, Undoing
 
 # Turns that have no task, such as items with nothing to do, could make one walk as long as they liked.

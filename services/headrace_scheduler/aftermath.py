@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from headrace.errors import HeadraceError, Unavailable
 from headrace.statuses import ExecutionStatus
 from headrace.v1.notices_pb2 import Notice
+from headrace_lifecycle.claims import Heartbeat
 from headrace_runtime import bus, metrics, rpc
 from headrace_runtime.logs import log
 from headrace_scheduler import counts
@@ -79,7 +80,11 @@ class Aftermath:
                 agenda.aside.put(id, CONTENDED / 1e6 if entry.fresh else 0, entry.orders)
         for order in commit.orders:
             if order.execution_id not in commit.entries and agenda.aside.keep_back([order]) and order.stream:
-                order.stream.disown(order.execution_id, order.report)
+                # The worker spoke of an execution that does not exist.
+                if order.report is not None:
+                    order.stream.acknowledge(order.report)
+                elif isinstance(order.command, Heartbeat):
+                    order.stream.revoke(order.command.token)
         changes, births = commit.changes, commit.births
         if births is not None:
             jobs += births.jobs

@@ -19,7 +19,7 @@ from headrace.v1 import workflows_pb2 as pb
 from headrace.v1.workers_pb2 import Delegate
 from headrace.workflow import Retry, StepOptions
 from headrace_lifecycle import tickets, tree
-from headrace_lifecycle.state import Delegation
+from headrace_lifecycle.task_parts import Delegation
 
 
 def version_of(definition: bytes) -> str:

@@ -85,8 +85,6 @@ def order_of_log(stream: WorkerStream, entry: pb.LogEntry) -> Order:
 
 def order_of_report(stream: WorkerStream, report: pb.Report, output_limit: int) -> Order:
     token, result = report.token, report.WhichOneof("result")
-    if result is None:
-        raise InvalidArgument(f"the report for token {token!r:.200} has no result")
     try:
         command = _command(token, result, report, output_limit)
     except InvalidArgument as error:
@@ -98,7 +96,7 @@ def order_of_report(stream: WorkerStream, report: pb.Report, output_limit: int) 
     )
 
 
-def _command(token: str, result: str, report: pb.Report, limit: int) -> Command:
+def _command(token: str, result: str | None, report: pb.Report, limit: int) -> Command:
     match result:
         case "output":
             delay = length_of(report.delay, "the delay") if report.HasField("delay") else 0
@@ -129,7 +127,11 @@ def _command(token: str, result: str, report: pb.Report, limit: int) -> Command:
             return Exit(token, _json(report.exit, limit, "the step's output"))
         case "cancel":
             return CancelByStep(token, recordable(report.cancel))
-    return HandBack(token)
+        case "handed_back":
+            return HandBack(token)
+    raise InvalidArgument(
+        "the worker's report has no result that this scheduler knows; check the worker's code"
+    )
 
 
 def _json(data: bytes, limit: int, what: str) -> bytes:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from headrace import Reason
 from headrace.errors import SetupError
-from headrace_lifecycle.state import Child
+from headrace_lifecycle.task_parts import Child
 from headrace_runtime.settings import Settings
 from headrace_scheduler.audit import audit, slots
 from headrace_scheduler.records import decode_state, encode

@@ -10,7 +10,8 @@ from headrace_lifecycle.children import CancelByParent, RejoinParent
 from headrace_lifecycle.delegations import Delegate
 from headrace_lifecycle.pauses import Suspend
 from headrace_lifecycle.reports import Rerun
-from headrace_lifecycle.state import Delegation, State
+from headrace_lifecycle.state import State
+from headrace_lifecycle.task_parts import Delegation
 from headrace_lifecycle.tree import Workflow
 from tests.lifecycle.shapes import SECOND
 from tests.lifecycle.shapes import plain_step as step

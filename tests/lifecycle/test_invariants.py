@@ -19,7 +19,8 @@ from headrace_lifecycle.pauses import CallHook, Suspend
 from headrace_lifecycle.reconnects import Reconcile
 from headrace_lifecycle.reports import CancelByStep, Complete, Exit, Fail, Rerun
 from headrace_lifecycle.signals import EventCame
-from headrace_lifecycle.state import Delegation, State
+from headrace_lifecycle.state import State
+from headrace_lifecycle.task_parts import Delegation
 from headrace_lifecycle.ticks import Hold
 from tests.lifecycle import invariants, shapes
 from tests.lifecycle.invariants import held

@@ -5,6 +5,7 @@ import grpc
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.workflows_pb2 import Node
 from tests.harness.hand_worker import HandWorker, offer, parallel, sequence, step
+from tests.harness.stack import eventually
 
 FLOW = offer("flow", step("only"))
 
@@ -58,15 +59,32 @@ async def test_a_report_that_makes_no_sense_ends_only_its_own_stream(stack, conn
     await stack.client.deliver("flow", {})
     task = await sound.take()
 
-    for cause, report in {
-        "is not the token of a task": pb.Report(token="\0", output=b"1"),
-        "has no result": pb.Report(token=task.token),
-    }.items():
-        confused = await connect(FLOW)
-        await confused.say(reports=[report])
-        code, details = await confused.ending
-        assert code == grpc.StatusCode.INVALID_ARGUMENT
-        assert cause in details
+    confused = await connect(FLOW)
+    await confused.say(reports=[pb.Report(token="\0", output=b"1")])
+    code, details = await confused.ending
+    assert code == grpc.StatusCode.INVALID_ARGUMENT
+    assert "is not the token of a task" in details
 
     await sound.complete(task, "fine")
     assert (await stack.client.executions.get(task.execution_id)).output == "fine"
+
+
+async def test_a_report_with_no_result_fails_its_task_and_keeps_the_stream(stack, connect):
+    worker = await connect(FLOW)
+    await stack.client.deliver("flow", {})
+    task = await worker.take()
+
+    await worker.report(task)
+
+    failed = await stack.client.executions.get(task.execution_id)
+    assert failed.status == "FAILED" and "has no result" in failed.error.message
+    assert not worker.ending.done()
+
+
+async def test_a_held_task_of_no_execution_is_revoked_at_its_heartbeat(connect):
+    tokens = [f"{'0' * 32}.gone.{number}" for number in range(3)]
+    worker = await connect(FLOW, held=tokens, reconnecting=True)
+
+    await worker.say(heartbeats=tokens)
+
+    await eventually(lambda: worker.revoked == tokens, "them to be revoked")
