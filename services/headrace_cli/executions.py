@@ -1,6 +1,5 @@
 """`headrace executions`"""
 
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -104,9 +103,7 @@ def tasks(
     """List its tasks, oldest first."""
     with options.connect(address) as client:
         found = client.executions.tasks(id, step=step, status=options.words(status))
-        shown = list(islice(found, limit or None))
-        if next(found, None):
-            terminal.aside(f"Only the first {limit:,} are shown; --limit 0 shows all.")
+        shown = terminal.first(found, limit)
     (terminal.print_json if as_json else timeline.print_tasks)(shown)
 
 
@@ -191,20 +188,38 @@ def skip(
 
 
 @cli.command()
-def retry(id: Id, address: options.Address = None, as_json: options.Json = False) -> None:
+def retry(
+    id: Id,
+    paused: options.Paused = False,
+    keep_children: options.KeepChildren = False,
+    address: options.Address = None,
+    as_json: options.Json = False,
+) -> None:
     """Go on from where it failed or was cancelled."""
-    _apply("retry", id, address, as_json)
+    _apply("retry", id, address, as_json, paused=paused, keep_children=keep_children)
 
 
 @cli.command()
 def restart(
     id: Id,
     step: Annotated[str | None, typer.Option(help="Begin at this step, and not at the first.")] = None,
+    data: Annotated[
+        str, typer.Option(metavar="JSON|@FILE", help="What its steps get as ctx.restart_data.")
+    ] = "null",
+    paused: options.Paused = False,
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
     """Run an ended execution again."""
-    _apply("restart", id, address, as_json, step=step)
+    _apply("restart", id, address, as_json, step=step, data=options.json_body(data), paused=paused)
+
+
+@cli.command()
+def delete(id: Id, address: options.Address = None, as_json: options.Json = False) -> None:
+    """Delete an ended execution for good, with its children and cleanups."""
+    with options.connect(address) as client:
+        client.executions.delete(id)
+    terminal.print_json({"deleted": True}) if as_json else print("Deleted.")
 
 
 def _apply(verb: str, id: str, address: str | None, as_json: bool, **given: Any) -> None:
