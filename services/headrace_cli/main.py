@@ -13,11 +13,13 @@ from headrace.errors import HeadraceError, InvalidArgument
 from headrace_cli import (
     deliver,
     deployments,
+    documents,
     events,
     executions,
     operations,
     options,
     overview,
+    pools,
     sources,
     workers,
 )
@@ -159,6 +161,8 @@ cli.add_typer(operations.cli)
 cli.add_typer(sources.cli)
 cli.add_typer(events.cli)
 cli.add_typer(workers.cli)
+cli.add_typer(pools.cli)
+cli.add_typer(documents.cli)
 
 
 def main() -> None:

@@ -123,13 +123,6 @@ class WorkerStream:
             return False
         return now - max(self.heard_at, task.claim.since) >= task.options(record.workflow).heartbeat_timeout
 
-    def disown(self, execution_id: str, report: str | None) -> None:
-        """The worker spoke of an execution that does not exist."""
-        if report is not None:
-            self.acknowledge(report)
-        for token in [token for token in self.held if execution_of(token) == execution_id]:
-            self.revoke(token)
-
     def end(self, why: HeadraceError) -> None:
         self.ended = self.ended or why
         self.wake.set()

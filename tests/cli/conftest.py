@@ -68,6 +68,9 @@ with asking.for_each("teams"):
 
 family.child("broken", retry=Retry(attempts=1))
 family.on_failure(name="apologise")(lambda ctx: "sorry")
+
+chore = Workflow("chore")
+chore.step(name="sweep")(lambda ctx: ctx.delegate(ctx.restart_data, pool="shell"))
 """
 
 

@@ -77,9 +77,9 @@ def test_deployments_are_listed_and_shown(dev):
     echo = json.loads(dev.run("deployments", "get", "echo", "--json").stdout)
 
     assert [row[0] for row in found] == [
-        "asking", "broken", "digest", "echo", "family", "listed", "nested", "rows", "stuck",
+        "asking", "broken", "chore", "digest", "echo", "family", "listed", "nested", "rows", "stuck",
     ]  # fmt: skip
-    assert found[3] == ["echo", "on", echo["source"], "all", "-", "-", echo["version"], "1", "parse"]
+    assert found[4] == ["echo", "on", echo["source"], "all", "-", "-", echo["version"], "1", "parse"]
 
 
 def test_users_text_cannot_steer_the_terminal(dev, client):

@@ -40,11 +40,36 @@ def workflows():
             flow.step(lambda ctx: ctx.resumed.json() if ctx.resumed else ctx.pause("1d"), name="pause")
         with on.case("fail"):
             flow.step(fail)
-    return flow, child, nightly
+    chooser = Workflow("chooser")
+    chooser.step(lambda ctx: ctx.delegate("x" * 300_000, pool="gpu", concurrency=Concurrency(1)), name="pool")
+    chooser.step(lambda ctx: ctx.delegate({"then": 0}, child="stuck"), name="child")
+    stuck = Workflow("stuck")
+    stuck.step(lambda ctx: ctx.pause(), name="pause")
+    return flow, child, nightly, chooser, stuck
 
 
 def fail(ctx):
     raise TerminalError("as asked")
+
+
+def delegate(clocked):
+    client = clocked.client
+    [id] = client.deliver("chooser", {}).execution_ids
+    clocked.settle()
+    assert client.pools.count("gpu") == 1
+    [task] = client.pools.poll("gpu")
+    clocked.settle()
+    assert client.pools.heartbeat(task) and client.pools.complete(task.address)
+    for action in ("cancel", "retry", "cancel"):
+        clocked.settle()
+        getattr(client.executions, action)(id, **{"keep_children": True} if action == "retry" else {})
+    clocked.settle()
+    client.executions.delete(id)
+    client.documents.put("a", 1, only_new=True)
+    client.documents.put("a", 2)
+    assert list(client.documents.list("a")) == [client.documents.get("a")]
+    client.documents.delete("a")
+    assert list(client.events.list(source="paid", correlation_key=1))
 
 
 def run(clocked):
@@ -67,6 +92,7 @@ def run(clocked):
     reasons = [executions.get(id).reason for id in (resumed, paid, failed, stopped)]
     assert reasons == ["FINISHED", "FINISHED", "STEP_FAILED", "CANCELLED_BY_EVENT"]
 
+    delegate(clocked)
     client.deliver("child", 1, at=clocked.now + timedelta(seconds=5))
     client.run("child", 2, test=True)
     # A wait that comes after the ending reads the outcome. One that comes before is told of it.

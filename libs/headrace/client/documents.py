@@ -6,15 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from headrace import values
-from headrace.client import blocking
-from headrace.client.rpcs import Rpc
+from headrace.client import blocking, rpcs
 from headrace.client.transport import Transport
 from headrace.v1 import documents_pb2 as pb
-
-PUT_DOCUMENT = Rpc("scheduler", "DocumentService", pb.PutDocumentResponse)
-GET_DOCUMENT = Rpc("scheduler", "DocumentService", pb.GetDocumentResponse)
-LIST_DOCUMENTS = Rpc("scheduler", "DocumentService", pb.ListDocumentsResponse)
-DELETE_DOCUMENT = Rpc("scheduler", "DocumentService", pb.DeleteDocumentResponse)
 
 
 @dataclass(slots=True)
@@ -38,23 +32,25 @@ class Documents:
         request = pb.PutDocumentRequest(
             name=values.encodable(name), data=values.body_of(data), only_new=only_new
         )
-        await self._transport.call(PUT_DOCUMENT, request)
+        await self._transport.call(rpcs.PUT_DOCUMENT, request)
 
     async def get(self, name: str) -> Document:
         """One document."""
         request = pb.GetDocumentRequest(name=values.encodable(name))
-        return _read((await self._transport.call(GET_DOCUMENT, request)).document)
+        return _read((await self._transport.call(rpcs.GET_DOCUMENT, request)).document)
 
     async def list(self, prefix: str = "") -> AsyncIterator[Document]:
         """The documents whose names start with `prefix`, by name."""
         request = pb.ListDocumentsRequest(prefix=values.encodable(prefix))
-        async for page in self._transport.pages(LIST_DOCUMENTS, request):
+        async for page in self._transport.pages(rpcs.LIST_DOCUMENTS, request):
             for document in page.documents:
                 yield _read(document)
 
     async def delete(self, name: str) -> None:
         """Delete one document."""
-        await self._transport.call(DELETE_DOCUMENT, pb.DeleteDocumentRequest(name=values.encodable(name)))
+        await self._transport.call(
+            rpcs.DELETE_DOCUMENT, pb.DeleteDocumentRequest(name=values.encodable(name))
+        )
 
 
 def _read(document: pb.Document) -> Document:

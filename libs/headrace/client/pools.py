@@ -7,19 +7,13 @@ from datetime import timedelta
 from typing import Any
 
 from headrace import values, wire
-from headrace.client import blocking
-from headrace.client.rpcs import Rpc
+from headrace.client import blocking, rpcs
 from headrace.client.transport import Transport
 from headrace.durations import Duration, parse_duration
 from headrace.errors import NotFound, TerminalError
 from headrace.limits import check_count
 from headrace.names import check_name
 from headrace.v1 import workers_pb2 as pb
-
-POLL_TASKS = Rpc("scheduler", "WorkerService", pb.PollTasksResponse)
-REPORT_TASKS = Rpc("scheduler", "WorkerService", pb.ReportTasksResponse)
-COUNT_POOLS = Rpc("scheduler", "WorkerService", pb.CountPoolsResponse)
-GET_INPUT = Rpc("scheduler", "WorkerService", pb.GetInputResponse)
 
 
 @dataclass(slots=True)
@@ -64,7 +58,7 @@ class Pools:
             count=check_count(count, "count", 1, 1000),
             wait=parse_duration(wait, "wait"),
         )
-        polled = await self._transport.call(POLL_TASKS, request, held=wire.WAIT_SECONDS)
+        polled = await self._transport.call(rpcs.POLL_TASKS, request, held=wire.WAIT_SECONDS)
         return [await self._read(task) for task in polled.tasks]
 
     async def heartbeat(self, task: PoolTask | str) -> bool:
@@ -96,10 +90,10 @@ class Pools:
     async def count(self, pool: str) -> int:
         """How many executions have a task that a poll of this pool could take now, test runs aside."""
         request = pb.CountPoolsRequest(pools=[check_name(pool, "pool")])
-        return (await self._transport.call(COUNT_POOLS, request)).waiting[pool]
+        return (await self._transport.call(rpcs.COUNT_POOLS, request)).waiting[pool]
 
     async def _report(self, token: str, request: pb.ReportTasksRequest) -> bool:
-        answer = await self._transport.call(REPORT_TASKS, request)
+        answer = await self._transport.call(rpcs.REPORT_TASKS, request)
         if answer.unknown:
             raise NotFound(f"there is no task {token}; check the execution's id and the task's number")
         return not answer.stale
@@ -108,7 +102,7 @@ class Pools:
         data = task.input.data or b"null"
         if task.input.number and not task.input.HasField("data"):
             request = pb.GetInputRequest(execution_id=task.execution_id, attachment=task.input.number)
-            data = (await self._transport.call(GET_INPUT, request)).data
+            data = (await self._transport.call(rpcs.GET_INPUT, request)).data
         return PoolTask(
             task.token, f"{task.execution_id}.{task.number}", task.pool, values.decode(data, "the input"),
             task.execution_id, task.deployment, task.step, task.attempt, task.idempotency_key, task.is_test,

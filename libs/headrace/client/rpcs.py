@@ -5,7 +5,16 @@ from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import Message
 
-from headrace.v1 import deployments_pb2, events_pb2, executions_pb2, intake_pb2, operations_pb2, sources_pb2
+from headrace.v1 import (
+    deployments_pb2,
+    documents_pb2,
+    events_pb2,
+    executions_pb2,
+    intake_pb2,
+    operations_pb2,
+    sources_pb2,
+    workers_pb2,
+)
 
 Response = TypeVar("Response", bound=Message)
 
@@ -69,3 +78,11 @@ START_OPERATION = Rpc("scheduler", "OperationService", operations_pb2.StartOpera
 GET_OPERATION = Rpc("scheduler", "OperationService", operations_pb2.GetOperationResponse)
 LIST_OPERATIONS = Rpc("scheduler", "OperationService", operations_pb2.ListOperationsResponse)
 STOP_OPERATION = Rpc("scheduler", "OperationService", operations_pb2.StopOperationResponse)
+POLL_TASKS = Rpc("scheduler", "WorkerService", workers_pb2.PollTasksResponse)
+REPORT_TASKS = Rpc("scheduler", "WorkerService", workers_pb2.ReportTasksResponse)
+COUNT_POOLS = Rpc("scheduler", "WorkerService", workers_pb2.CountPoolsResponse)
+GET_INPUT = Rpc("scheduler", "WorkerService", workers_pb2.GetInputResponse)
+PUT_DOCUMENT = Rpc("scheduler", "DocumentService", documents_pb2.PutDocumentResponse)
+GET_DOCUMENT = Rpc("scheduler", "DocumentService", documents_pb2.GetDocumentResponse)
+LIST_DOCUMENTS = Rpc("scheduler", "DocumentService", documents_pb2.ListDocumentsResponse)
+DELETE_DOCUMENT = Rpc("scheduler", "DocumentService", documents_pb2.DeleteDocumentResponse)
