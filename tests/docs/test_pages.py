@@ -117,7 +117,7 @@ def test_shell_sessions_print_what_is_shown(page, tmp_path, monkeypatch):
         def on_own_ports(text):
             return re.sub(r"(?<=:)(7440|7480)\b", lambda port: ports[port[0]], text)
 
-        until(lambda: "Try," in dev.log(), "the greeting")
+        until(lambda: "Headrace is ready." in dev.log(), "the greeting")
         check_output(start, "..." + on_own_ports(greeting), dev.log())
         for command, shown in rest:
             if command.startswith("export "):
