@@ -55,13 +55,9 @@ _DELETES = [
     *(Query(delete(table).where(one_of(table.c.execution_id, "ids"))) for table in OWNED),
     Query(delete(executions).where(one_of(_e.id, "ids"))),
 ]
-_LOCK_FAMILY = Query(
-    select(_e.id, _e.root_id, _e.ended_at)
-    .where(one_of(_e.id, "ids") | (one_of(_e.root_id, "ids") & _e.root_id.is_not(None)))
-    .order_by(_e.id)
-    .with_for_update(),
-    prepare=False,
-)
+_LOCKING = select(_e.id, _e.root_id, _e.ended_at).with_for_update()
+_LOCK_ONE = Query(_LOCKING.where(one_of(_e.id, "ids")))
+_LOCK_KIN = Query(_LOCKING.where(one_of(_e.root_id, "ids"), _e.root_id.is_not(None)))
 COLLECT_OPERATIONS = Query(
     delete(operations).where(operations.c.due_at.is_(None), operations.c.ended_at < bindparam("before"))
 )
@@ -99,10 +95,12 @@ async def collect_executions(db: Database, ended_before: int, limit: int) -> Swe
 async def delete_family(db: Database, id: str) -> Row | None:
     """Delete one now. If it cannot go, returns what is in the way, as (id, root_id, ended_at)."""
     async with db.transaction() as tx:
+        family = await tx.fetch(_LOCK_ONE, ids=[id])
         # One of them may have made a child or a cleanup before it was locked, so look until none is new.
-        family: list[Row] = []
-        while (found := await tx.fetch(_LOCK_FAMILY, ids=[id])) != family:
-            family = found
+        kin: list[Row] = []
+        while (found := sorted(await tx.fetch(_LOCK_KIN, ids=[id]))) != kin:
+            kin = found
+        family += kin
         for member, root_id, ended_at in family:
             if ended_at is None or (member == id and root_id):
                 return member, root_id, ended_at
