@@ -17,13 +17,15 @@ from headrace.v1.workflows_pb2 import Workflow
 from headrace_lifecycle.reconnects import Reconcile
 from headrace_runtime import bus, rpc
 from headrace_runtime.logs import log
+from headrace_runtime.service import wait_for
 from headrace_runtime.settings import Settings
 from headrace_scheduler import polling, reports
 from headrace_scheduler.agenda import Agenda
 from headrace_scheduler.catalog import Catalog, no_such_deployment
+from headrace_scheduler.hellos import Declared, idle_offers, read_hello, read_put
 from headrace_scheduler.orders import Order
 from headrace_scheduler.pollers import Pollers
-from headrace_scheduler.registration import Declared, read_hello, read_put, register
+from headrace_scheduler.registration import register
 from headrace_scheduler.streams import WorkerStream
 from headrace_store import catalog as stored
 from headrace_store import inputs, transitions
@@ -63,13 +65,22 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             await context.write(
                 pb.WorkResponse(welcome=pb.Welcome(output_limit=self._output_limit, warnings=warnings))
             )
+            confirmed = False
             while True:
                 stream.wake.clear()
                 while message := stream.take():
                     await context.write(message)
                 if stream.ended:
                     raise stream.ended
-                await stream.wake.wait()
+                if confirmed or not stream.draining:
+                    await stream.wake.wait()
+                elif stream.held:
+                    # A slot that a failed commit gives back wakes nobody.
+                    await wait_for(stream.wake, 0.1)
+                else:
+                    # A task fills its slot from before its commit, so none can be on its way.
+                    confirmed = True
+                    await context.write(pb.WorkResponse(drained=True))
         finally:
             moving.cancel()
             receiving.cancel()
@@ -175,6 +186,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
             usual_retention=self._usual_retention,
         )
         await self._adopt(declared)
+        warnings += await idle_offers(db, self._catalog, stream)
         reconcile = Reconcile(stream.worker, stream, not hello.reconnecting, heard_at)
         for (execution_id,) in await db.fetch(transitions.LEASED_TO_WORKER, worker=stream.worker):
             self._agenda.submit(Order(execution_id, reconcile))
@@ -202,6 +214,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                     stream.draining = True
                     # It starts nothing more, so its version must not stay the current one.
                     self._withdraw(stream)
+                    stream.wake.set()
                 for entry in message.logs:
                     agenda.submit(reports.order_of_log(stream, entry))
                 for token in message.heartbeats:

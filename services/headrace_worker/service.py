@@ -38,6 +38,8 @@ from headrace_worker.shelf import InputName
 
 # How long a stopping worker with nothing left to run waits for its last reports to be stored.
 _LAST_REPORTS_SECONDS = 20
+# How long it waits, with nothing held, to hear that no task is on its way.
+_CONFIRMATION_SECONDS = 3
 _REFUSED = (InvalidArgument, InvalidState, PermissionDenied, Unauthenticated)
 
 
@@ -63,7 +65,7 @@ class Worker(Service):
         self._holdings = Holdings(workflows, self._fetch, steps_loop)
         self._channel = scheduler.credentials.channel(scheduler.address)
         self._stub: Any = WorkerServiceStub(self._channel)
-        self._connected = False
+        self._connected = self._drained = False
         self._abandoned = asyncio.Event()
         self._trouble = Trouble("connected to the scheduler")
 
@@ -107,14 +109,16 @@ class Worker(Service):
         holdings.drain()
         if holdings.running:
             log.info("waiting for running steps to finish", count=holdings.running)
-        give_up = time.monotonic() + _LAST_REPORTS_SECONDS
+        idle_since = time.monotonic()
         # Tasks that were already on their way arrive meanwhile, and are handed back.
         while not await wait_for(self._abandoned, 0.1):
+            idle_for = time.monotonic() - idle_since
             if holdings.running:
-                give_up = time.monotonic() + _LAST_REPORTS_SECONDS
+                idle_since = time.monotonic()
             elif not holdings.held:
-                return
-            elif time.monotonic() > give_up:
+                if self._drained or not self._connected or idle_for > _CONFIRMATION_SECONDS:
+                    return
+            elif idle_for > _LAST_REPORTS_SECONDS:
                 log.warning(
                     "stopping with reports unsent; those steps will run again", count=len(holdings.held)
                 )
@@ -141,6 +145,7 @@ class Worker(Service):
         call = self._stub.Work(metadata=self._metadata)
         self._hello.held[:] = self._holdings.held
         self._holdings.say_all_again()
+        self._drained = False
         sending = asyncio.create_task(self._send(call))
         try:
             while (message := await call.read()) is not grpc.aio.EOF:
@@ -150,6 +155,7 @@ class Worker(Service):
                     for warning in message.welcome.warnings:
                         log.warning(warning)
                 self._holdings.receive(message)
+                self._drained |= message.drained
         except grpc.RpcError as failed:
             return wire.error_of_call(failed, "scheduler", self._address)
         finally:

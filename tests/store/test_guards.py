@@ -7,7 +7,7 @@ from headrace import Workflow
 from headrace.priorities import rank_of
 from headrace.v1.workers_pb2 import Hello
 from headrace_lifecycle.tree import Bounds
-from headrace_scheduler import registration
+from headrace_scheduler import hellos, registration
 from headrace_store import catalog, events, transitions
 from headrace_store.database import Query
 from headrace_store.postgres import Postgres
@@ -79,7 +79,7 @@ async def test_a_repeated_key_stores_no_execution_and_no_job(db):
 
 async def test_events_routed_by_a_stale_catalog_are_refused(db):
     [(stale,)] = await db.fetch(catalog.REVISION)
-    stream, offers = registration.read_hello(
+    stream, offers = hellos.read_hello(
         Hello(worker="w", concurrency=1, offers=[offer("flow", step("a"))]), 0, Bounds(), 32
     )
     await registration.register(db, stream, offers, 0, fresh=True, usual_retention=0)
