@@ -1,5 +1,6 @@
 """Acting on many executions: the count first, then the operation and its progress."""
 
+import re
 from datetime import UTC, datetime
 
 from aiohttp import web
@@ -42,7 +43,8 @@ async def ask(visit: Visit, problem: str | None = None) -> web.Response:
     most = MOST_COUNTED if shown.keys() <= {"deployment", "status"} or "failed_step" in shown else MOST_READ
     total = await count(visit, filter, most, kind_of(name))
     # What arrives while the person reads the count is not part of it.
-    counted = shown if filter.HasField("until") or filter.ids else shown | {"until": now.isoformat()}
+    is_closed = filter.ids or (filter.HasField("until") and filter.until.ToDatetime(UTC) <= now)
+    counted = shown if is_closed else shown | {"until": now.isoformat()}
     return visit.page(
         "operation_new",
         400 if problem else 200,
@@ -63,6 +65,7 @@ async def start(visit: Visit) -> web.Response:
             actor=ACTOR,
             request_id=visit.field("request_id"),
         )
+        await _check_count(visit, request)
         response = await visit.call(rpcs.START_OPERATION, request, held=60)
     except (InvalidArgument, InvalidState) as error:
         return await ask(visit, str(error))
@@ -74,6 +77,16 @@ async def stop(visit: Visit) -> web.Response:
     operation = (await visit.call(rpcs.STOP_OPERATION, request)).operation
     stopped = operation.status == pb.OPERATION_STATUS_STOPPED
     return redirect(url("operations", operation.id, done="stop" * stopped))
+
+
+async def _check_count(visit: Visit, request: pb.StartOperationRequest) -> None:
+    """Older executions can come to match while the person reads the count. A capped count is not sent."""
+    if shown := re.fullmatch("[0-9]{1,9}", visit.field("counted")):
+        most = int(shown[0])
+        if (await count(visit, request.filter, most, request.action.kind)).capped:
+            raise InvalidState(
+                f"more match now than the {most:,} that you saw, so nothing was done; confirm the new count"
+            )
 
 
 def _filter(visit: Visit) -> ExecutionFilter:
