@@ -55,6 +55,8 @@ class Overview:
     failures: list[FailureGroup]
     unoffered: dict[str, Count]
     """The executions queued for each step that no live worker offers. Under "" are those yet to start."""
+    unserved: dict[str, Count]
+    """The executions with a delegated task queued in each pool that no live worker serves."""
     endings: list[Endings] = field(repr=False)
 
 

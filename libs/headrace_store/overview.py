@@ -94,6 +94,23 @@ _queued = (
     .subquery()
 )
 QUEUE_LENGTHS = Query(select(_name, select(func.count()).select_from(_queued).scalar_subquery()))
+_deployment = (
+    select(_e.deployment)
+    .where(probe(_e.id, jobs.c.execution_id))
+    .order_by(_e.id)
+    .limit(literal_column("1"))
+    .correlate_except(executions)
+)
+_heads = (
+    select(_deployment.scalar_subquery().label("deployment"))
+    .where(probe(jobs.c.queue, _name))
+    .order_by(jobs.c.queue, jobs.c.rank)
+    .limit(_most)
+    .correlate_except(jobs)
+    .subquery()
+)
+QUEUE_HEADS = Query(select(_name, select(Commas(_heads.c.deployment)).scalar_subquery()))
+"""Each queue, with the deployments of its first jobs."""
 
 _w = workers.c
 LIVE_WORKERS = Query(

@@ -45,6 +45,8 @@ def _troubles(view: Overview) -> Iterator[str]:
         yield f"{held} held since {terminal.when(view.oldest[ExecutionStatus.HELD])}"
     for step, count in view.unoffered.items():
         yield f"{count} waiting for a worker that offers {f'step {step}' if step else 'the workflow'}"
+    for pool, count in view.unserved.items():
+        yield f"{count} waiting for a worker of pool {pool}"
     for group in view.failures:
         where = f"at step {group.step}" if group.step else f"as {group.reason}"
         yield f"{group.executions} failed {where}" + (f": {group.error}" if group.error else "")

@@ -35,13 +35,18 @@ def of_sources(sources: Sequence[Source], unknown: Sequence[RefusalCount]) -> li
 
 
 def _unoffered(view: Overview) -> Iterator[Concern]:
-    for step, count in view.unoffered.items():
+    lacks = {
+        f"offers step {step}" if step else "offers this workflow": count
+        for step, count in view.unoffered.items()
+    } | {f"serves pool {pool}": count for pool, count in view.unserved.items()}
+    for lack, count in lacks.items():
         yield Concern(
             "bad",
             view.name,
-            f"No worker offers {f'step {step}' if step else 'this workflow'}",
+            f"No worker {lack}",
             f"{words.counted(count, 'execution')} will go on once a worker with that code connects.",
-            url("executions", deployment=view.name, status="WAITING"),
+            # One with another branch at work is RUNNING.
+            url("executions", deployment=view.name, status="WAITING,RUNNING,DRAFT"),
             "See what waits",
         )
 

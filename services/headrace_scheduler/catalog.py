@@ -33,6 +33,8 @@ class Catalog:
         With a pool, the one last put."""
         self.workers: Counter[str] = Counter()
         """How many live workers offer each deployment."""
+        self.in_pools: Counter[str] = Counter()
+        """How many live workers serve each pool."""
         self.switched_off: set[str] = set()
 
     async def tree(self, db: Connection, deployment: str, version: str | None) -> Workflow:
@@ -99,8 +101,8 @@ class Catalog:
     def _choose_versions(self) -> None:
         offered = [pair for offers in self._offers.values() for pair in offers.versions.items()]
         self.workers = Counter(deployment for deployment, _ in offered)
-        in_pools = Counter(pool for offers in self._offers.values() for pool in offers.pools)
-        self.workers += Counter({deployment: in_pools[pool] for deployment, pool in self.pools.items()})
+        self.in_pools = Counter(pool for offers in self._offers.values() for pool in offers.pools)
+        self.workers += Counter({name: self.in_pools[pool] for name, pool in self.pools.items()})
         live = set(offered)
         self.current = dict(
             sorted(self._registered_at, key=lambda pair: (pair in live, self._registered_at[pair], pair))

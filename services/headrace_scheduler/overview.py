@@ -18,12 +18,13 @@ from headrace_store import inputs, lookups, overview, transitions
 from headrace_store.catalog import Deployment
 from headrace_store.database import Connection
 from headrace_store.events import timestamp
-from headrace_store.queues import BLOCKED, parts_of
+from headrace_store.queues import BLOCKED, POOLS, parts_of
 
 _SECOND, _DAY = 1_000_000, 86_400_000_000
 _INTERVALS = 30
 _ROUND_SECONDS = (1, 2, 4, 10, 20, 30, 60, 120, 240, 720, 1440, 3600, 10_800, 21_600, 43_200, 86_400)
 _MOST_COUNTED, _MOST_ENDINGS, _MOST_FAILURES = 10_000, 20_000, 1000
+_MOST_POOLED, _MOST_POOL_QUEUES = 1000, 100
 _decode_state = msgspec.msgpack.Decoder(State).decode
 _Views = dict[str, pb.DeploymentOverview]
 
@@ -57,7 +58,9 @@ async def overview_of(
             setattr(endings, field, getattr(endings, field) + count)
     if failed := [group.deployment for group in groups if group.status is ExecutionStatus.FAILED]:
         await _add_failures(db, views, failed, now - _DAY)
-    await _add_unoffered(db, catalog, views, cap)
+    queues = [queue for queue, _ in await db.fetch(transitions.QUEUES_WITH_JOBS)]
+    await _add_unoffered(db, catalog, views, queues, cap)
+    await _add_unserved(db, catalog, views, queues)
     return response
 
 
@@ -104,18 +107,37 @@ async def _add_failures(db: Connection, views: _Views, failed: list[str], since:
         views[name].failures.extend(sorted(found.values(), key=lambda group: -group.executions.count))
 
 
-async def _add_unoffered(db: Connection, catalog: Catalog, views: _Views, cap: int) -> None:
-    queues = []
-    for queue, _ in await db.fetch(transitions.QUEUES_WITH_JOBS):
+async def _add_unoffered(
+    db: Connection, catalog: Catalog, views: _Views, queues: list[str], cap: int
+) -> None:
+    stuck = []
+    for queue in queues:
         name, step = parts_of(queue)
         if (
             name in views
             and not queue.endswith(BLOCKED)
             and not await catalog.is_offered(db, name, step or None)
         ):
-            queues.append(queue)
+            stuck.append(queue)
     lengths: Counter[tuple[str, str]] = Counter()
-    for queue, length in await db.fetch(overview.QUEUE_LENGTHS, names=queues, most=cap + 1):
+    for queue, length in await db.fetch(overview.QUEUE_LENGTHS, names=stuck, most=cap + 1):
         lengths[parts_of(queue)] += length
     for (name, step), length in lengths.items():
         views[name].unoffered.add(step=step, executions=_capped(length, cap))
+
+
+async def _add_unserved(db: Connection, catalog: Catalog, views: _Views, queues: list[str]) -> None:
+    """Deployments share a pool's queue, so its head is read to learn whose tasks wait there."""
+    pools = {queue: pool for queue in queues for name, pool in [parts_of(queue)] if name == POOLS}
+    if not (stuck := [queue for queue in pools if not catalog.in_pools[pools[queue]]][:_MOST_POOL_QUEUES]):
+        return
+    share = _MOST_POOLED // len(stuck)
+    counts: Counter[tuple[str, str]] = Counter()
+    capped = set()
+    for queue, joined in await db.fetch(overview.QUEUE_HEADS, names=stuck, most=share):
+        names = joined.split(",") if joined else []
+        counts.update((name, pools[queue]) for name in names if name in views)
+        if len(names) == share:
+            capped.add(pools[queue])
+    for (name, pool), count in counts.items():
+        views[name].unserved.add(pool=pool, executions=pb.CappedCount(count=count, capped=pool in capped))

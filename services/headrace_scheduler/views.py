@@ -82,10 +82,10 @@ class Viewer:
 
     async def _wait(self, record: Record, wait: Wait) -> pb.Wait:
         description = wait.description
-        if (
-            wait.kind is WaitKind.WORKER
-            and not wait.pool
-            and not await self._catalog.is_offered(self._db, record.deployment, wait.step)
+        if wait.kind is WaitKind.WORKER and not (
+            self._catalog.in_pools[wait.pool]
+            if wait.pool
+            else await self._catalog.is_offered(self._db, record.deployment, wait.step)
         ):
             description += " (none is connected)"
         return pb.Wait(

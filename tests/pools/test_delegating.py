@@ -7,6 +7,7 @@ from sqlalchemy import delete, update
 from headrace.v1 import errors_pb2
 from headrace.v1 import workers_pb2 as pb
 from headrace_runtime.settings import Settings
+from headrace_scheduler import overview
 from headrace_scheduler.audit import audit
 from headrace_scheduler.signalling import Signalling
 from headrace_store import tables
@@ -186,3 +187,24 @@ async def test_the_audit_knows_shared_limits_and_the_queues_of_pools(pools, stac
         "@/gpu/concurrency/ counts 2 as taken, and 1 are",
         "it has no job in the queue @/gpu, so no worker will be given its task",
     ]
+
+
+async def test_the_overview_tells_whose_tasks_wait_in_a_pool_with_no_worker(pools, monkeypatch):
+    async def unserved():
+        views = await pools.client.deployments.overview()
+        return {view.name: {pool: str(count) for pool, count in view.unserved.items()} for view in views}
+
+    async def served():
+        return not any((await unserved()).values())
+
+    for name in ("one", "two"):
+        await pools.put(name, step("a"))
+    for name in ("one", "two", "two"):
+        await pools.start(name)
+        await pools.delegate(pool="gpu")
+
+    assert await unserved() == {"one": {"gpu": "1"}, "two": {"gpu": "2"}}
+    monkeypatch.setattr(overview, "_MOST_POOLED", 2)
+    assert await unserved() == {"one": {"gpu": "1+"}, "two": {"gpu": "1+"}}
+    await pools.take("gpu")
+    await eventually(served, "the poller to count as the pool's worker")

@@ -20,6 +20,7 @@ def overviews_of(response: GetOverviewResponse) -> list[Overview]:
             {status[entry.status]: entry.oldest_at.ToDatetime(UTC) for entry in view.statuses},
             [_failure_group(group) for group in view.failures],
             {entry.step: _count(entry.executions) for entry in view.unoffered},
+            {entry.pool: _count(entry.executions) for entry in view.unserved},
             [
                 Endings(
                     since + place * interval,

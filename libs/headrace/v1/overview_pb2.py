@@ -27,7 +27,7 @@ from headrace.v1 import errors_pb2 as headrace_dot_v1_dot_errors__pb2
 from headrace.v1 import statuses_pb2 as headrace_dot_v1_dot_statuses__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aheadrace/v1/overview.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headrace/v1/errors.proto\x1a\x1aheadrace/v1/statuses.proto\",\n\x0b\x43\x61ppedCount\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x0e\n\x06\x63\x61pped\x18\x02 \x01(\x08\"\xf7\x01\n\x12\x44\x65ploymentOverview\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bswitched_on\x18\x02 \x01(\x08\x12\x0f\n\x07workers\x18\x03 \x01(\r\x12*\n\x08statuses\x18\x04 \x03(\x0b\x32\x18.headrace.v1.StatusCount\x12%\n\x07\x65ndings\x18\x05 \x03(\x0b\x32\x14.headrace.v1.Endings\x12+\n\x08\x66\x61ilures\x18\x06 \x03(\x0b\x32\x19.headrace.v1.FailureGroup\x12-\n\tunoffered\x18\x07 \x03(\x0b\x32\x1a.headrace.v1.UnofferedStep\"\x98\x01\n\x0bStatusCount\x12,\n\x06status\x18\x01 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12,\n\nexecutions\x18\x02 \x01(\x0b\x32\x18.headrace.v1.CappedCount\x12-\n\toldest_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"?\n\x07\x45ndings\x12\x11\n\tsucceeded\x18\x01 \x01(\r\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\r\x12\x11\n\tcancelled\x18\x03 \x01(\r\"\xd2\x01\n\x0c\x46\x61ilureGroup\x12#\n\x06reason\x18\x01 \x01(\x0e\x32\x13.headrace.v1.Reason\x12\x0c\n\x04step\x18\x02 \x01(\t\x12#\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x14.headrace.v1.Failure\x12,\n\nexecutions\x18\x04 \x01(\x0b\x32\x18.headrace.v1.CappedCount\x12\x0f\n\x07last_id\x18\x05 \x01(\t\x12+\n\x07last_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"K\n\rUnofferedStep\x12\x0c\n\x04step\x18\x01 \x01(\t\x12,\n\nexecutions\x18\x02 \x01(\x0b\x32\x18.headrace.v1.CappedCountb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aheadrace/v1/overview.proto\x12\x0bheadrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headrace/v1/errors.proto\x1a\x1aheadrace/v1/statuses.proto\",\n\x0b\x43\x61ppedCount\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x0e\n\x06\x63\x61pped\x18\x02 \x01(\x08\"\xa4\x02\n\x12\x44\x65ploymentOverview\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bswitched_on\x18\x02 \x01(\x08\x12\x0f\n\x07workers\x18\x03 \x01(\r\x12*\n\x08statuses\x18\x04 \x03(\x0b\x32\x18.headrace.v1.StatusCount\x12%\n\x07\x65ndings\x18\x05 \x03(\x0b\x32\x14.headrace.v1.Endings\x12+\n\x08\x66\x61ilures\x18\x06 \x03(\x0b\x32\x19.headrace.v1.FailureGroup\x12-\n\tunoffered\x18\x07 \x03(\x0b\x32\x1a.headrace.v1.UnofferedStep\x12+\n\x08unserved\x18\x08 \x03(\x0b\x32\x19.headrace.v1.UnservedPool\"\x98\x01\n\x0bStatusCount\x12,\n\x06status\x18\x01 \x01(\x0e\x32\x1c.headrace.v1.ExecutionStatus\x12,\n\nexecutions\x18\x02 \x01(\x0b\x32\x18.headrace.v1.CappedCount\x12-\n\toldest_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"?\n\x07\x45ndings\x12\x11\n\tsucceeded\x18\x01 \x01(\r\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\r\x12\x11\n\tcancelled\x18\x03 \x01(\r\"\xd2\x01\n\x0c\x46\x61ilureGroup\x12#\n\x06reason\x18\x01 \x01(\x0e\x32\x13.headrace.v1.Reason\x12\x0c\n\x04step\x18\x02 \x01(\t\x12#\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x14.headrace.v1.Failure\x12,\n\nexecutions\x18\x04 \x01(\x0b\x32\x18.headrace.v1.CappedCount\x12\x0f\n\x07last_id\x18\x05 \x01(\t\x12+\n\x07last_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"K\n\rUnofferedStep\x12\x0c\n\x04step\x18\x01 \x01(\t\x12,\n\nexecutions\x18\x02 \x01(\x0b\x32\x18.headrace.v1.CappedCount\"J\n\x0cUnservedPool\x12\x0c\n\x04pool\x18\x01 \x01(\t\x12,\n\nexecutions\x18\x02 \x01(\x0b\x32\x18.headrace.v1.CappedCountb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,13 +37,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CAPPEDCOUNT']._serialized_start=130
   _globals['_CAPPEDCOUNT']._serialized_end=174
   _globals['_DEPLOYMENTOVERVIEW']._serialized_start=177
-  _globals['_DEPLOYMENTOVERVIEW']._serialized_end=424
-  _globals['_STATUSCOUNT']._serialized_start=427
-  _globals['_STATUSCOUNT']._serialized_end=579
-  _globals['_ENDINGS']._serialized_start=581
-  _globals['_ENDINGS']._serialized_end=644
-  _globals['_FAILUREGROUP']._serialized_start=647
-  _globals['_FAILUREGROUP']._serialized_end=857
-  _globals['_UNOFFEREDSTEP']._serialized_start=859
-  _globals['_UNOFFEREDSTEP']._serialized_end=934
+  _globals['_DEPLOYMENTOVERVIEW']._serialized_end=469
+  _globals['_STATUSCOUNT']._serialized_start=472
+  _globals['_STATUSCOUNT']._serialized_end=624
+  _globals['_ENDINGS']._serialized_start=626
+  _globals['_ENDINGS']._serialized_end=689
+  _globals['_FAILUREGROUP']._serialized_start=692
+  _globals['_FAILUREGROUP']._serialized_end=902
+  _globals['_UNOFFEREDSTEP']._serialized_start=904
+  _globals['_UNOFFEREDSTEP']._serialized_end=979
+  _globals['_UNSERVEDPOOL']._serialized_start=981
+  _globals['_UNSERVEDPOOL']._serialized_end=1055
 # @@protoc_insertion_point(module_scope)

@@ -20,7 +20,7 @@ class CappedCount(_message.Message):
     def __init__(self, count: _Optional[int] = ..., capped: _Optional[bool] = ...) -> None: ...
 
 class DeploymentOverview(_message.Message):
-    __slots__ = ("name", "switched_on", "workers", "statuses", "endings", "failures", "unoffered")
+    __slots__ = ("name", "switched_on", "workers", "statuses", "endings", "failures", "unoffered", "unserved")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SWITCHED_ON_FIELD_NUMBER: _ClassVar[int]
     WORKERS_FIELD_NUMBER: _ClassVar[int]
@@ -28,6 +28,7 @@ class DeploymentOverview(_message.Message):
     ENDINGS_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     UNOFFERED_FIELD_NUMBER: _ClassVar[int]
+    UNSERVED_FIELD_NUMBER: _ClassVar[int]
     name: str
     switched_on: bool
     workers: int
@@ -35,7 +36,8 @@ class DeploymentOverview(_message.Message):
     endings: _containers.RepeatedCompositeFieldContainer[Endings]
     failures: _containers.RepeatedCompositeFieldContainer[FailureGroup]
     unoffered: _containers.RepeatedCompositeFieldContainer[UnofferedStep]
-    def __init__(self, name: _Optional[str] = ..., switched_on: _Optional[bool] = ..., workers: _Optional[int] = ..., statuses: _Optional[_Iterable[_Union[StatusCount, _Mapping]]] = ..., endings: _Optional[_Iterable[_Union[Endings, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[FailureGroup, _Mapping]]] = ..., unoffered: _Optional[_Iterable[_Union[UnofferedStep, _Mapping]]] = ...) -> None: ...
+    unserved: _containers.RepeatedCompositeFieldContainer[UnservedPool]
+    def __init__(self, name: _Optional[str] = ..., switched_on: _Optional[bool] = ..., workers: _Optional[int] = ..., statuses: _Optional[_Iterable[_Union[StatusCount, _Mapping]]] = ..., endings: _Optional[_Iterable[_Union[Endings, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[FailureGroup, _Mapping]]] = ..., unoffered: _Optional[_Iterable[_Union[UnofferedStep, _Mapping]]] = ..., unserved: _Optional[_Iterable[_Union[UnservedPool, _Mapping]]] = ...) -> None: ...
 
 class StatusCount(_message.Message):
     __slots__ = ("status", "executions", "oldest_at")
@@ -80,3 +82,11 @@ class UnofferedStep(_message.Message):
     step: str
     executions: CappedCount
     def __init__(self, step: _Optional[str] = ..., executions: _Optional[_Union[CappedCount, _Mapping]] = ...) -> None: ...
+
+class UnservedPool(_message.Message):
+    __slots__ = ("pool", "executions")
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    EXECUTIONS_FIELD_NUMBER: _ClassVar[int]
+    pool: str
+    executions: CappedCount
+    def __init__(self, pool: _Optional[str] = ..., executions: _Optional[_Union[CappedCount, _Mapping]] = ...) -> None: ...
