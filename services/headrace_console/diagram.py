@@ -62,6 +62,8 @@ def _mark_step(box: Box, step: pb.StepRecord, execution: pb.Execution) -> None:
     if (total := sum(counts.values())) > 1:
         looped = any(task.item or task.HasField("iteration") for task in step.tasks)
         box.notes.append(words.counted(total, "task" if looped else "attempt"))
+    if step.tasks and step.tasks[-1].pool and not step.tasks[-1].HasField("ended_at"):
+        box.notes.append(f"in pool {step.tasks[-1].pool}")
     waits = {words.of("wait", wait.kind) for wait in execution.waiting_on if wait.step == step.name}
     box.notes += [note for kind, note in _WAITS.items() if kind in waits]
 

@@ -16,6 +16,7 @@ from headrace_console.pages import (
     operations,
     sessions,
     sources,
+    tasks,
 )
 from headrace_runtime.access import Role
 from headrace_runtime.edge import Upstream
@@ -33,7 +34,9 @@ ROUTES: list[tuple[str, str, Page, Role | None]] = [
     ("GET", "/find", executions.find, _READ),
     ("GET", "/executions", executions.search, _READ),
     ("GET", "/executions/{id}", execution.show, _READ),
-    ("GET", "/executions/{id}/tasks", execution.tasks, _READ),
+    ("GET", "/executions/{id}/tasks", tasks.search, _READ),
+    ("GET", "/executions/{id}/tasks/{task:[0-9]{1,9}}", tasks.show, _READ),
+    ("GET", "/executions/{id}/tasks/{task:[0-9]{1,9}}/{part:input|output|state}", tasks.data, _READ),
     ("GET", "/executions/{id}/logs", execution.logs, _READ),
     ("GET", "/executions/{id}/outputs/{task:[0-9]{1,9}}", execution.output, _READ),
     ("GET", "/executions/{id}/actions/{action}", actions.ask, _OPERATE),

@@ -52,9 +52,13 @@ def _order(row: Row) -> tuple[float, float]:
 
 def _attempt(task: pb.TaskRecord, end: float) -> Row:
     ended = words.seconds_of(task.ended_at) if task.HasField("ended_at") else end
-    began = words.seconds_of(task.started_at) if task.HasField("started_at") else ended
-    title, queued = words.place(task.step, task.item), words.seconds_of(task.scheduled_at)
-    return Row(title, words.of("task", task.status), queued, began, ended, task)
+    status, queued = words.of("task", task.status), words.seconds_of(task.scheduled_at)
+    if task.HasField("started_at"):
+        began = words.seconds_of(task.started_at)
+    else:
+        # A task in a pool can be paused with no worker having taken it.
+        began = queued if status == "IN_PROGRESS" else ended
+    return Row(words.place(task.step, task.item), status, queued, began, ended, task)
 
 
 def _rests(execution: pb.Execution, end: float) -> list[Row]:

@@ -136,7 +136,13 @@ def seconds_of(at: Time) -> float:
 
 
 def span(seconds: float) -> str:
-    for unit, length, least in (("d", 86400, 2), ("h", 3600, 1), ("min", 60, 1), ("s", 1, 1)):
+    for unit, length, least in (
+        ("years", 365 * 86400, 2),
+        ("d", 86400, 2),
+        ("h", 3600, 1),
+        ("min", 60, 1),
+        ("s", 1, 1),
+    ):
         if seconds >= length * least:
             amount = seconds / length
             return f"{amount:,.{0 if amount >= 10 else 1}f}".removesuffix(".0") + f"\xa0{unit}"

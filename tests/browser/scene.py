@@ -57,6 +57,7 @@ def fill(dev):
         "paused": f"/executions/{paused.id}",
         "looping": f"/executions/{looping.id}",
         "tasks": f"/executions/{failed.id}/tasks",
+        "task": f"/executions/{failed.id}/tasks/3",
         "logs": f"/executions/{failed.id}/logs",
         "resume": f"/executions/{paused.id}/actions/resume",
         "many": "/operations/new?action=cancel&deployment=orders",

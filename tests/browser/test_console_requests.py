@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from headrace_console import previews
 from headrace_console.service import ROUTES
 from tests.browser.scene import APP, MARKUP, OPERATOR, READER, SENDER, Visitor, reach
+from tests.conductor.shapes import task
 from tests.harness.servers import until
 
 UNKNOWN = "0" * 32
@@ -21,7 +22,14 @@ UNKNOWN = "0" * 32
 
 def each(method):
     """A path for each route that needs a role."""
-    words = {"name": "emails", "id": UNKNOWN, "action": "cancel", "switch": "off", "task": "1"}
+    words = {
+        "name": "emails",
+        "id": UNKNOWN,
+        "action": "cancel",
+        "switch": "off",
+        "task": "1",
+        "part": "input",
+    }
     paths = [path for verb, path, _, role in ROUTES if verb == method and role]
     return [re.sub(r"\{(\w+)[^/]*", lambda found: words[found[1]], path) for path in paths]
 
@@ -105,7 +113,11 @@ def test_users_text_stays_text(dev, operator):
             "/operations",
             f"/operations/{operation.id}",
         ),
-        *(execution, f"{execution}/tasks", f"{execution}/logs", f"{execution}/actions/restart", event),
+        *(
+            f"{execution}{rest}"
+            for rest in ("", "/tasks", "/tasks/1", "/tasks/2", "/logs", "/actions/restart")
+        ),
+        event,
         *(f"/sources/echo/test?event={failed.event_id}", f"/operations/new?action=retry&key={quote(key)}"),
         *(f"/executions?{name}={quote(key)}" for name in ("key", "status", "since", quote(key))),
         *(f"/{kind}/{quote(key)}" for kind in ("executions", "events", "sources", "deployments")),
@@ -222,6 +234,63 @@ def test_a_wrong_answer_is_given_back_and_a_right_one_reaches_its_item(dev, oper
     assert dev.client.executions.wait(paused.id).output == [0, 7, 2]
     late = operator.post(resume, step="total[1]")
     assert (late.status, "SUCCEEDED" in late.text) == (409, True)
+
+
+def test_an_action_on_a_filter_does_no_more_than_its_count_showed(dev, operator):
+    executions, later = dev.client.executions, datetime.now(UTC) + timedelta(hours=1)
+
+    def deliver():
+        return dev.client.deliver("refunds", {}, at=later).execution_ids[0]
+
+    def confirm(page):
+        form = re.search(
+            r'action="(/operations/new[^"]+)".*"counted" value="(\d+)"', page.body.decode(), re.S
+        )
+        return operator.post(unescape(form[1]), counted=form[2])
+
+    first, second = deliver(), deliver()
+    executions.pause(first)
+    asked = operator.get("/operations/new?action=cancel&deployment=refunds&status=PAUSED&until=2999-01-01")
+    executions.pause(second)
+    newer = executions.pause(deliver()).id
+
+    again = confirm(asked)
+    assert "Cancel 1 execution?" in asked.text
+    assert "nothing was done" in again.text and "Cancel 2 executions?" in again.text
+    dev.client.operations.wait(confirm(again).headers["Location"].rpartition("/")[2])
+    assert [executions.get(id).status for id in (first, second, newer)] == [
+        "CANCELLED",
+        "CANCELLED",
+        "PAUSED",
+    ]
+
+
+def test_a_conductor_workflow_is_held_released_seen_and_answered(dev, operator):
+    def post(path, body):
+        headers = {"Authorization": f"Bearer {OPERATOR}", "Content-Type": "application/json"}
+        status, _, answer = dev.http("POST", f"/api/{path}", json.dumps(body).encode(), headers)
+        assert status == 200, answer
+        return answer.decode()
+
+    inputs = {"sum": "${workflow.input.sum}", "said": MARKUP}
+    post("metadata/workflow", {"name": "pay", "tasks": [task("ok", "HUMAN", inputs), task("bill")]})
+    operator.post("/deployments/pay.v1/off")
+    page = f"/executions/{(id := post('workflow/pay', {'sum': 10**30}))}"
+    assert "1 execution is held" in operator.get("/deployments/pay.v1/backlog").text
+    operator.post("/deployments/pay.v1/on")
+    operator.post("/operations/new?action=release&deployment=pay.v1", counted="1")
+    dev.client.executions.wait(id, "PAUSED", timeout="60s")
+
+    for path in (f"{page}/actions/resume", f"{page}/tasks/1"):
+        assert f'"sum": {10**30}, "said": "{MARKUP}"' in operator.get(path).text
+    assert json.loads(operator.get(f"{page}/tasks/1/input").body)["input"]["sum"] == 10**30
+    assert operator.post(f"{page}/actions/resume", step="ok", data='{"by": "ada"}').status == 303
+
+    until(lambda: "No worker serves pool task.bill pay.v1" in operator.get("/").text, "the pool to be named")
+    shown = operator.get(page).text
+    assert "to take step bill (none is connected)" in shown and "in pool task.bill" in shown
+    assert '"by": "ada"' in operator.get(f"{page}/tasks/1").text
+    assert [operator.get(f"{page}/tasks/{number}").status for number in (0, 3)] == [404, 404]
 
 
 def test_a_list_turns_its_pages_and_keeps_its_filter(dev, operator):

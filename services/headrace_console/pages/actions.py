@@ -11,10 +11,12 @@ from headrace.errors import InvalidArgument, InvalidState
 from headrace.v1 import executions_pb2 as pb
 from headrace.v1.actions_pb2 import Action, ActionKind
 from headrace_console import words
+from headrace_console.pages import tasks
 from headrace_console.pages.execution import get, id_in
 from headrace_console.rendering import url
 from headrace_console.visits import ACTOR, Visit, redirect
 
+_MOST_INPUTS = 5
 _PLACE = re.compile(r"([^\[]*)((?:\[[0-9]{1,9}\])*)")
 
 
@@ -49,8 +51,15 @@ async def ask(visit: Visit, problem: str | None = None) -> web.Response:
         status = words.label(words.of("status", execution.status)).lower()
         raise InvalidState(problem or f"the execution is now {status}, and does not allow {name}")
     steps = _steps_for(name, execution)
+    asking = _asking(execution, steps) if name == "resume" else []
     return visit.page(
-        "action", 400 if problem else 200, name=name, execution=execution, steps=steps, problem=problem
+        "action",
+        400 if problem else 200,
+        name=name,
+        execution=execution,
+        steps=steps,
+        asking=[await tasks.get(visit, number) for number in asking[:_MOST_INPUTS]],
+        problem=problem,
     )
 
 
@@ -64,6 +73,16 @@ async def apply(visit: Visit) -> web.Response:
     except (InvalidArgument, InvalidState) as error:
         return await ask(visit, str(error))
     return redirect(url("executions", id, done=name))
+
+
+def _asking(execution: pb.Execution, places: list[str]) -> list[int]:
+    """The open, delegated tasks at these places. Their inputs say what is to be answered."""
+    return [
+        task.number
+        for step in execution.steps
+        for task in step.tasks
+        if task.pool and not task.HasField("ended_at") and words.place(task.step, task.item) in places
+    ]
 
 
 def _steps_for(action: str, execution: pb.Execution) -> list[str]:

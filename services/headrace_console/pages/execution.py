@@ -4,7 +4,6 @@ import asyncio
 
 from aiohttp import web
 
-from headrace import wire
 from headrace.client import rpcs
 from headrace.errors import DeadlineExceeded, InvalidState, NotFound, Unavailable
 from headrace.v1 import executions_pb2 as pb
@@ -43,16 +42,6 @@ async def show(visit: Visit) -> web.Response:
         logs=lines,
         children=children,
     )
-
-
-async def tasks(visit: Visit) -> web.Response:
-    request = pb.ListTasksRequest(
-        execution_id=id_in(visit),
-        step=visit.query("step").strip(),
-        statuses=wire.TASK_STATUSES.numbers(visit.query("status") or None),
-        page_token=visit.query("page"),
-    )
-    return visit.page("tasks", id=request.execution_id, page=await visit.call(rpcs.LIST_TASKS, request))
 
 
 async def logs(visit: Visit) -> web.Response:
