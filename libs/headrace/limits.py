@@ -6,7 +6,7 @@ from headrace.durations import Duration, parse_duration
 from headrace.errors import InvalidArgument
 from headrace.keys import check_path
 
-_MOST = 1_000_000_000
+LARGEST_LIMIT = 1_000_000_000
 
 
 def check_count(given: int, what: str, least: int, most: int) -> int:
@@ -19,7 +19,7 @@ class Concurrency:
     """At most `limit` at once, for each value at the dotted path `key` in the event."""
 
     def __init__(self, limit: int, key: str | None = None) -> None:
-        self.limit = check_count(limit, "the concurrency", 1, _MOST)
+        self.limit = check_count(limit, "the concurrency", 1, LARGEST_LIMIT)
         self.key = None if key is None else check_path(key, "the concurrency's key")
 
 
@@ -27,7 +27,7 @@ class Rate:
     """At most `limit` starts in any period of length `per`, for each value at the dotted path `key` in the event."""
 
     def __init__(self, limit: int, per: Duration = "1s", key: str | None = None) -> None:
-        self.limit = check_count(limit, "the rate", 1, _MOST)
+        self.limit = check_count(limit, "the rate", 1, LARGEST_LIMIT)
         self.per = parse_duration(per, "per")
         if self.per < timedelta(milliseconds=1):
             raise InvalidArgument(f"per is {per!r}; give at least 1ms")

@@ -16,7 +16,7 @@ from headrace.v1 import workers_pb2 as pb
 from headrace_conductor import shapes
 from headrace_conductor.definitions import TaskSpec, WorkflowDef
 from headrace_conductor.naming import name_for
-from headrace_conductor.shapes import Json, Shape
+from headrace_conductor.shapes import Json, Priority, Shape, TaskToDomain
 from headrace_conductor.task_defs import TaskDef
 
 TASK_ID = "CPEWF_TASK_ID"
@@ -27,10 +27,16 @@ FAILED, TERMINAL = "FAILED", "FAILED_WITH_TERMINAL_ERROR"
 class Start(Shape, omit_defaults=True):
     input: Json
     correlation_id: str | None = None
-    task_to_domain: dict[str, str] = {}
-    priority: int = 0
+    task_to_domain: TaskToDomain = {}
+    priority: Priority = 0
     parent_workflow_id: str | None = None
     parent_workflow_task_id: str | None = None
+
+    def under(self, parent_id: str) -> "Start":
+        """Whoever delivers a body can name a parent in it, so only the real one is believed."""
+        if parent_id and parent_id == self.parent_workflow_id:
+            return self
+        return msgspec.structs.replace(self, parent_workflow_id=None, parent_workflow_task_id=None)
 
 
 class Rerun(Shape):
@@ -39,6 +45,7 @@ class Rerun(Shape):
     input: Json | None = None
     correlation_id: str | None = None
     task_inputs: dict[str, Json] = {}
+    latest_task_defs: bool = False
 
 
 class Outcome(Shape):

@@ -1,6 +1,6 @@
 """What is refused at registration, so that nothing is accepted and then fails to mean what it says."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,8 +14,10 @@ from headrace_conductor.definitions import (
     TaskSpec,
     WorkflowDef,
     every_task,
+    read_workflow,
     without_iterations,
 )
+from headrace_conductor.shapes import Json
 from headrace_conductor.task_defs import TaskDef
 
 JAVASCRIPT = ("javascript", "graaljs")
@@ -42,8 +44,35 @@ def check_workflow(definition: WorkflowDef) -> None:
         check_task(task)
         target = {key: value for key, value in task.sub_workflow_param.items() if key != "workflowDefinition"}
         _check_expressions([task.input_parameters, task.sink, task.items, target], str(task), known, refs)
+        if task.task_definition:
+            check_template(task.task_definition)
     _check_expressions([definition.output_parameters], "outputParameters", known, refs)
+    _check_expressions([definition.failure_workflow], "failureWorkflow", known, refs)
     _check_order(definition.tasks, set(), refs)
+
+
+def check_template(definition: TaskDef) -> None:
+    """Any workflow may use it, so its reference names cannot be checked."""
+    _check_expressions(
+        [definition.input_template], f"the inputTemplate of task {definition.name!r}", None, set()
+    )
+
+
+def definitions_in(definition: WorkflowDef) -> Iterator[object]:
+    """Those that its tasks hold, and that are known without running anything."""
+    for task in every_task(definition.tasks):
+        child = task.sub_workflow_param.get("workflowDefinition")
+        if child and not (isinstance(child, str) and "${" in child):
+            yield child
+        # Unlike a sub-workflow's, this one is an input, so its expressions are resolved first.
+        started = definition_to_start(task.input_parameters) if task.type == "START_WORKFLOW" else None
+        if started and "${" not in str(started):
+            yield started
+
+
+def definition_to_start(inputs: Json) -> object:
+    request = inputs.get("startWorkflow")
+    return request.get("workflowDef") if isinstance(request, dict) else None
 
 
 async def check_inputs(definition: WorkflowDef, task_def: Callable[[str], Awaitable[TaskDef | None]]) -> None:
@@ -56,6 +85,8 @@ async def check_inputs(definition: WorkflowDef, task_def: Callable[[str], Awaita
                 raise InvalidArgument(
                     f"in workflow {definition.name!r}, {task} needs the input {' or '.join(needed)}; give it"
                 )
+    for inner in definitions_in(definition):
+        await check_inputs(read_workflow(inner), task_def)
 
 
 def check_task(task: TaskSpec) -> None:

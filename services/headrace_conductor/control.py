@@ -95,6 +95,7 @@ class Control:
             )
         run.rerun.task_inputs = {}
         if latest:
+            run.rerun.latest_task_defs = True
             await self._act(id, "RESTART", data=calls.encode(run.rerun))
         else:
             await self._restart(run, None, run.rerun)
@@ -111,6 +112,7 @@ class Control:
             run.rerun.input if request.workflow_input is None else request.workflow_input,
             request.correlation_id or run.rerun.correlation_id,
             {row.call.task.ref: request.task_input} if row and request.task_input is not None else {},
+            run.rerun.latest_task_defs,
         )
         await self._restart(run, row, rerun)
         await self._reopen_ancestors(run.execution)

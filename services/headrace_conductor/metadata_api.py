@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp.web import Request, Response
 
 from headrace_conductor import web
-from headrace_conductor.registry import Registry, checked, no_such_task_def
+from headrace_conductor.registry import Registry, no_such_task_def
 from headrace_runtime.access import Role
 
 
@@ -38,7 +38,7 @@ class MetadataApi:
         return {"bulkErrorResults": {}, "bulkSuccessfulResults": [one["name"] for one in given]}
 
     async def _validate(self, request: Request) -> Any:
-        checked(await web.body(request, dict))
+        await self._registry.validated(await web.body(request, dict))
         return Response()
 
     async def _all_workflows(self, request: Request) -> Any:

@@ -10,6 +10,8 @@ POOL = "conductor"
 """The gateway's own: every step, and the system tasks that are over at once."""
 SLOW_POOL = "conductor-slow"
 """Also its own: the system tasks that wait for something."""
+OPEN_JOIN = "-join"
+"""After a fork's id, this makes that of its join, which has a row before it has a task."""
 
 _FIT = re.compile(r"\w[\w.-]{0,79}")
 _TASK_ID = re.compile(r"([0-9a-f]{32})-([1-9][0-9]{0,8})")

@@ -12,6 +12,7 @@ from headrace.v1.statuses_pb2 import TASK_STATUS_SKIPPED
 from headrace_conductor import calls, rows
 from headrace_conductor.calls import Call
 from headrace_conductor.definitions import TaskSpec
+from headrace_conductor.naming import OPEN_JOIN
 from headrace_conductor.plans import Plan
 from headrace_conductor.rows import Row
 
@@ -124,7 +125,7 @@ class _Arrangement:
             iteration=fork.call.iteration,
             outer=fork.call.outer,
         )
-        call.id = f"{fork.id}-join"
+        call.id = fork.id + OPEN_JOIN
         record = TaskRecord(
             step=self._plan.step_of(join.ref), attempt=1, scheduled_at=fork.record.scheduled_at
         )

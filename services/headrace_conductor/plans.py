@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from headrace.arrangement import BLOCK_DEPTH, MOST_ITEMS_AT_ONCE
 from headrace.errors import InvalidArgument
+from headrace.limits import LARGEST_LIMIT
 from headrace.v1 import workflows_pb2 as pb
 from headrace.v1.sources_pb2 import SourceSettings
 from headrace.v1.workers_pb2 import Offer
@@ -100,7 +101,7 @@ class Plan:
                 "rateLimitConfig needs a whole concurrentExecLimit, and a rateLimitKey that is plain text, "
                 "${workflow.correlationId} or ${workflow.input.KEY}"
             )
-        return pb.Concurrency(limit=limit, key=path[1] if path else "")
+        return pb.Concurrency(limit=min(limit, LARGEST_LIMIT), key=path[1] if path else "")
 
     def _step(self, kind: Kind, task: TaskSpec | None = None) -> pb.Node:
         name = name_for(task.ref) if task else "workflow"

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from headrace.errors import InvalidArgument, InvalidState, NotFound
 from headrace.keys import digest
+from headrace.names import new_id
 from headrace.v1 import documents_pb2
 from headrace.v1 import workers_pb2 as pb
 from headrace_conductor import calls, checks, core
@@ -18,6 +19,7 @@ from headrace_conductor.task_defs import TaskDef, check_timeouts, read_task_def
 
 _T = TypeVar("_T")
 _WORKFLOWS, _TASKS, _DEPLOYMENTS = "conductor/workflows/", "conductor/tasks/", "conductor/deployments/"
+_REPLACED = "conductor/replaced-tasks/"
 # How long another gateway's change can go unseen, in seconds.
 _FRESH, _FOR_GOOD = 1.0, float("inf")
 _MOST_KEPT = 4096
@@ -30,7 +32,7 @@ class Registry:
 
     async def put_workflows(self, given: list[object], overwrite: bool, repeatable: bool = False) -> None:
         """None is stored unless all are valid. With `repeatable`, storing the same again is no overwriting."""
-        for plan in [await self._checked(one) for one in given]:
+        for plan in [await self.validated(one) for one in given]:
             name, version = plan.definition.name, plan.definition.version
             document, content = f"{_folder(name)}{version}", plan.given | {"version": version}
             old = None if overwrite else await self._core.document(document)
@@ -87,7 +89,7 @@ class Registry:
         content = digest(calls.encode(definition).decode())
 
         async def deploy() -> str:
-            plan = await self._checked(definition)
+            plan = await self.validated(definition)
             deployment = f"{deployment_of(plan.definition.name, plan.definition.version)}.{content[:16]}"
             await self._deploy(plan, deployment)
             return deployment
@@ -108,7 +110,9 @@ class Registry:
         definitions = [read_task_def(one) for one in given]
         for definition in definitions:
             check_timeouts(definition)
+            checks.check_template(definition)
         for definition, one in zip(definitions, given, strict=True):
+            await self._keep_replaced(definition.name, definition)
             await self._put(_task_document(definition.name), without_nulls(one, "") | definition.in_full())
             self._kept.pop(("task", definition.name), None)
 
@@ -120,19 +124,42 @@ class Registry:
         return _shown(document) if document else None
 
     async def drop_task_def(self, name: str) -> None:
+        await self._keep_replaced(name, None)
         await self._drop(_task_document(name), no_such_task_def(name))
         self._kept.pop(("task", name), None)
+        self._kept.pop(("replaced", name, "0"), None)
 
-    async def task_def(self, name: str) -> TaskDef | None:
-        async def read() -> TaskDef | None:
-            return read_task_def(stored) if (stored := await self.stored_task_def(name)) else None
+    async def task_def(self, name: str, at: int | None = None) -> TaskDef | None:
+        """As it is, or as it was `at` a time in microseconds. Runs share its limits, so those are today's."""
+        since, current = await self._cached(("task", name), _FRESH, lambda: self._task_def_now(name))
+        if at is None or (current and since <= at):
+            return current
 
-        return await self._cached(("task", name), _FRESH, read)
+        async def read() -> list[documents_pb2.Document]:
+            return [one async for one in self._core.documents(_replaced_folder(name))]
 
-    async def _checked(self, given: object) -> Plan:
+        for replaced in await self._cached(("replaced", name, str(since)), _FRESH, read):
+            if replaced.stored_at.ToMicroseconds() > at:
+                earlier = read_task_def(fields) if (fields := calls.decode(replaced.data)) else None
+                return earlier.with_limits_of(current) if earlier and current else earlier
+        return current
+
+    async def validated(self, given: object) -> Plan:
         plan = checked(given)
         await checks.check_inputs(plan.definition, self.task_def)
         return plan
+
+    async def _task_def_now(self, name: str) -> tuple[int, TaskDef | None]:
+        """With when it was stored."""
+        if (document := await self._core.document(_task_document(name))) is None:
+            return 0, None
+        return document.stored_at.ToMicroseconds(), read_task_def(calls.decode(document.data))
+
+    async def _keep_replaced(self, name: str, by: TaskDef | None) -> None:
+        """For the runs that have started. Unlike a copy in each, this costs a start nothing, and none can forge it."""
+        _, old = await self._task_def_now(name)
+        if old != by:
+            await self._put(_replaced_folder(name) + new_id(), old.in_full() if old else {})
 
     async def _deploy(self, plan: Plan, deployment: str) -> None:
         await self._core.call(core.PUT_DEPLOYMENT, pb.PutDeploymentRequest(offer=plan.offer(deployment)))
@@ -168,9 +195,8 @@ def checked(given: object) -> Plan:
     try:
         checks.check_workflow(plan.definition)
         plan.offer("")
-        for task in plan.tasks.values():
-            if isinstance(inner := task.sub_workflow_param.get("workflowDefinition"), dict):
-                checked(inner)
+        for inner in checks.definitions_in(plan.definition):
+            checked(inner)
     except InvalidArgument as error:
         raise InvalidArgument(f"in workflow {plan.definition.name!r}, {error}") from None
     return plan
@@ -191,6 +217,10 @@ def _folder(name: str) -> str:
 
 def _task_document(name: str) -> str:
     return _TASKS + name_for(name)
+
+
+def _replaced_folder(name: str) -> str:
+    return f"{_REPLACED}{name_for(name)}/"
 
 
 def _shown(document: documents_pb2.Document) -> Json:

@@ -190,6 +190,7 @@ class Runs:
             if execution.restart_data:
                 rerun = calls.rerun_in(await core.input(id, attachment=execution.restart_data))
             start = calls.start_in(event.body if event else b"", plan.definition, rerun)
+        start = start.under(execution.parent_id)
         scene = Scene(core, plan, id, start, outputs_in(records))
         began = execution.created_at
         if execution.restarts and not (records and records[0].number == 1):

@@ -28,9 +28,18 @@ class Scheduling:
         self._registry, self._domains = registry, domains
 
     async def delegate(
-        self, step: pb.Task, task: TaskSpec, scene: Scene, given: Json, replaced: Json | None
+        self,
+        step: pb.Task,
+        task: TaskSpec,
+        scene: Scene,
+        given: Json,
+        replaced: Json | None,
+        began: int | None,
     ) -> tuple[Call, pb.Delegate]:
-        """`given` is input from a dynamic fork, and `replaced` is all of it, from a rerun."""
+        """`given` is input from a dynamic fork, and `replaced` is all of it, from a rerun.
+
+        The task's definition is the one from when its run `began`, or with no time the latest.
+        """
         start, definition = scene.start, scene.plan.definition
         iteration = step.iteration + 1 if step.HasField("iteration") else 0
         call = Call(
@@ -44,7 +53,7 @@ class Scheduling:
         to = pb.Delegate(delay=timedelta(seconds=task.start_delay) if task.start_delay else None)
         try:
             call.input = await scene.resolve(task.input_parameters) | given if replaced is None else replaced
-            await self._define(call, task, scene)
+            await self._define(call, task, scene, began)
             await self._prepare(call, task, scene, to)
         except (InvalidArgument, NotFound) as error:
             call.outcome = Outcome({}, "FAILED_WITH_TERMINAL_ERROR", f"{task} cannot run: {error}")
@@ -57,7 +66,7 @@ class Scheduling:
         to.options.CopyFrom(_options(call))
         return call, to
 
-    async def _define(self, call: Call, task: TaskSpec, scene: Scene) -> None:
+    async def _define(self, call: Call, task: TaskSpec, scene: Scene, began: int | None) -> None:
         if task.type == "DYNAMIC":
             if not (isinstance(name := call.input.get(task.dynamic_task_name_param), str) and name):
                 raise InvalidArgument(
@@ -68,7 +77,9 @@ class Scheduling:
                 raise InvalidArgument(f"there is no task definition named {name!r:.200}; register it first")
         elif task.type not in _NEVER_RETRIED:
             default = TaskDef(task.name) if task.type == "SIMPLE" else None
-            call.definition = task.task_definition or await self._registry.task_def(task.name) or default
+            call.definition = (
+                task.task_definition or await self._registry.task_def(task.name, began) or default
+            )
         if call.definition and call.definition.input_template:
             call.input = calls.with_template(call.input, await scene.resolve(call.definition.input_template))
 
@@ -84,6 +95,14 @@ class Scheduling:
                 call.due = waits.due_of(call.input, datetime.now(UTC))
             case "SUB_WORKFLOW":
                 await self._prepare_child(call, task, scene, to)
+            case "START_WORKFLOW" if checks.definition_to_start(call.input):
+                # Otherwise whoever supplies an input or an output could run what only an operator may define.
+                written = task.input_parameters, definition.input_template if definition else {}
+                if not any(map(checks.definition_to_start, written)):
+                    raise InvalidArgument(
+                        "its startWorkflow got a workflowDef from data; start a registered workflow, "
+                        "or write the key workflowDef in the task"
+                    )
             case "FORK_JOIN_DYNAMIC":
                 call.outcome = Outcome(forks.items_of(task, call.input, scene))
             case "JOIN":

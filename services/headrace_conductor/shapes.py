@@ -9,6 +9,9 @@ from headrace.errors import InvalidArgument
 Json = dict[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 31) - 1)]
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=255)]
+Priority = Annotated[int, msgspec.Meta(ge=0, le=99)]
+# Each domain in a list may cost a look-up whenever a task is scheduled.
+TaskToDomain = dict[str, Annotated[str, msgspec.Meta(max_length=1000)]]
 _S = TypeVar("_S", bound="Shape")
 
 

@@ -1,9 +1,7 @@
 """Starting a workflow."""
 
 from contextlib import suppress
-from typing import Annotated, Literal
-
-import msgspec
+from typing import Literal
 
 from headrace.client import rpcs
 from headrace.errors import InvalidArgument, InvalidState, NotFound
@@ -15,7 +13,7 @@ from headrace.values import encodable
 from headrace_conductor import calls, shapes
 from headrace_conductor.core import PUT_DOCUMENT, Core
 from headrace_conductor.registry import Registry
-from headrace_conductor.shapes import Count, Json, Shape
+from headrace_conductor.shapes import Count, Json, Priority, Shape, TaskToDomain
 
 
 class StartRequest(Shape):
@@ -23,8 +21,8 @@ class StartRequest(Shape):
     version: Count = 0
     input: Json = {}
     correlation_id: str | None = None
-    task_to_domain: dict[str, str] = {}
-    priority: Annotated[int, msgspec.Meta(ge=0, le=99)] = 0
+    task_to_domain: TaskToDomain = {}
+    priority: Priority = 0
     workflow_def: Json = {}
     idempotency_key: str = ""
     idempotency_strategy: Literal["FAIL", "RETURN_EXISTING", "FAIL_ON_RUNNING"] = "FAIL"

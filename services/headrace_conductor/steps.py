@@ -60,6 +60,8 @@ class Steps:
         )
         kind, task = plan.roles[step.step]
         start = await self._start(step, plan, rerun)
+        if start.parent_workflow_id or start.parent_workflow_task_id:
+            start = start.under(await self._parent_of(id))
         scene = Scene(core, plan, id, start, step.outputs, task_id, task, self._recall)
         if task is None:
             return [await self._end(scene, token)]
@@ -68,7 +70,8 @@ class Steps:
         item = calls.decode(step.item) if kind == "item" else {}
         task = msgspec.convert(item["task"], TaskSpec) if item else task
         replaced = rerun.task_inputs.get(task.ref)
-        call, to = await self._scheduling.delegate(step, task, scene, item.get("input", {}), replaced)
+        began = None if item or rerun.latest_task_defs else step.event.received_at.ToMicroseconds()
+        call, to = await self._scheduling.delegate(step, task, scene, item.get("input", {}), replaced, began)
         reports = [pb.Report(token=token, delegate=to)]
         if scheduling.is_quick(call, to):
             # In the same commit, as a rule. If not, whoever takes it from the pool comes to the same.
@@ -84,6 +87,12 @@ class Steps:
 
         key = step.execution_id, step.version, step.restart_data.number
         return await self._recall.get(key, step.event.body_size + step.restart_data.size, read)
+
+    async def _parent_of(self, id: str) -> str:
+        async def read() -> str:
+            return (await self._core.execution(id)).parent_id
+
+        return await self._recall.get((id, "parent"), 0, read)
 
     async def _unseen(self, kind: Kind, task: TaskSpec, scene: Scene, step: pb.Task) -> pb.Report:
         """The steps that have no task row."""

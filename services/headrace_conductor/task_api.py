@@ -6,12 +6,12 @@ from typing import Any
 from aiohttp.web import Request, Response
 
 from headrace.client import rpcs
-from headrace.errors import HeadraceError, InvalidState, NotFound
+from headrace.errors import HeadraceError, InvalidArgument, NotFound
 from headrace.v1 import executions_pb2, workers_pb2
 from headrace_conductor import blocks, core, rows, shapes, web
 from headrace_conductor.core import Core
 from headrace_conductor.domains import Domains
-from headrace_conductor.naming import no_such_task, parts_of, pool_of
+from headrace_conductor.naming import OPEN_JOIN, no_such_task, parts_of, pool_of
 from headrace_conductor.rows import Row
 from headrace_conductor.runs import Runs
 from headrace_conductor.shapes import Json
@@ -113,8 +113,6 @@ class TaskApi:
         return await blocks.answer(self._runs, request.match_info["id"], (), seconds, strategy)
 
     async def _settle(self, row: Row, request: Request) -> str:
-        if not row.record.pool:
-            raise InvalidState(f"{row.call.task} ends with the tasks that it waits for; update those")
         fields = {
             "taskId": row.id,
             "status": request.match_info["status"],
@@ -125,7 +123,7 @@ class TaskApi:
 
     async def _get(self, request: Request) -> Json:
         id = request.match_info["id"]
-        run = await self._runs.read(parts_of(id.removesuffix("-join"))[0])
+        run = await self._runs.read(parts_of(id.removesuffix(OPEN_JOIN))[0])
         for task in run.shown_tasks():
             if task["taskId"] == id:
                 return task
@@ -137,7 +135,9 @@ class TaskApi:
         return {task_type: counts.waiting[pool] for task_type, pool in pools.items()}
 
     async def _size(self, request: Request) -> int:
-        pool = pool_of(request.query.get("taskType", ""), request.query.get("domain"))
+        if not (task_type := request.query.get("taskType")):
+            raise InvalidArgument("the request names no queue; give a taskType")
+        pool = pool_of(task_type, request.query.get("domain"))
         return (await self._core.call(core.COUNT_POOLS, workers_pb2.CountPoolsRequest(pools=[pool]))).waiting[
             pool
         ]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from headrace.errors import InvalidArgument
+from headrace.limits import LARGEST_LIMIT
 from headrace.v1 import workflows_pb2 as pb
 from headrace_conductor import shapes
 from headrace_conductor.shapes import Count, Json, Name, Shape
@@ -46,6 +47,14 @@ class TaskDef(Shape):
     def in_full(self) -> Json:
         return {field.encode_name: getattr(self, field.name) for field in _FIELDS}
 
+    def with_limits_of(self, other: "TaskDef") -> "TaskDef":
+        return msgspec.structs.replace(
+            self,
+            concurrent_exec_limit=other.concurrent_exec_limit,
+            rate_limit_per_frequency=other.rate_limit_per_frequency,
+            rate_limit_frequency_in_seconds=other.rate_limit_frequency_in_seconds,
+        )
+
     def wait_before(self, retry: int) -> int:
         """In seconds, without jitter. Retries count from 0."""
         factor = {"FIXED": 1, "LINEAR_BACKOFF": retry + 1, "EXPONENTIAL_BACKOFF": 1 << min(retry, 64)}[
@@ -54,7 +63,9 @@ class TaskDef(Shape):
         return int(min(self._delay.total_seconds() * factor, self._longest_delay.total_seconds()))
 
     def options(self, attempts: int) -> pb.Step:
-        limit, rate = self.concurrent_exec_limit, self.rate_limit_per_frequency
+        # Java's largest integer is a common way to write that there is no limit.
+        limit = min(self.concurrent_exec_limit, LARGEST_LIMIT)
+        rate = min(self.rate_limit_per_frequency, LARGEST_LIMIT)
         per = _span(self.rate_limit_frequency_in_seconds)
         return pb.Step(
             retry=pb.RetryPolicy(

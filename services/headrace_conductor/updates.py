@@ -5,18 +5,19 @@ from typing import Any, Literal
 
 from headrace import values
 from headrace.context import LOG_LINES
-from headrace.errors import LimitExceeded
+from headrace.errors import InvalidState, LimitExceeded
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.executions_pb2 import TaskRecord
 from headrace.v1.statuses_pb2 import TASK_STATUS_IN_PROGRESS
 from headrace_conductor import calls, core, rows
 from headrace_conductor.calls import Outcome
 from headrace_conductor.core import Core
-from headrace_conductor.naming import address_of, no_such_task, parts_of
+from headrace_conductor.naming import OPEN_JOIN, address_of, no_such_task, parts_of
 from headrace_conductor.rows import Row
 from headrace_conductor.shapes import Count, Json, Shape
 
 ResultStatus = Literal["IN_PROGRESS", "COMPLETED", "FAILED", "FAILED_WITH_TERMINAL_ERROR"]
+_ENDED_BY_OTHERS = ("SUB_WORKFLOW", "JOIN", "DO_WHILE")
 
 
 class TaskResult(Shape):
@@ -64,7 +65,9 @@ class Updates:
 
     async def apply(self, result: TaskResult) -> str | None:
         """Returns the task's pool, if it was still open. An update that comes too late changes nothing."""
-        id, address = result.task_id, address_of(result.task_id)
+        if (id := result.task_id).endswith(OPEN_JOIN):
+            raise _ends_with_others(id, "JOIN")
+        address = address_of(id)
         if result.workflow_instance_id not in ("", parts_of(id)[0]):
             raise no_such_task(id)
         texts = [line.get("log") if isinstance(line, dict) else line for line in result.logs[: LOG_LINES + 1]]
@@ -75,6 +78,14 @@ class Updates:
             answer = await self._core.report([await self._report(result, address)], logs=logs)
         if address in answer.unknown:
             raise no_such_task(id)
+        if address in answer.stale:
+            record = await self._core.record(*parts_of(id))
+            if (
+                record
+                and record.input
+                and (type := calls.call_in(record.input).task.type) in _ENDED_BY_OTHERS
+            ):
+                raise _ends_with_others(id, type)
         return answer.pools.get(address)
 
     async def log(self, task_id: str, text: str) -> None:
@@ -103,3 +114,9 @@ class Updates:
         if record is None or not record.input:
             return calls.failure_report(address, outcome, status == calls.TERMINAL)
         return calls.call_in(record.input).report(address, outcome)
+
+
+def _ends_with_others(task_id: str, type: str) -> InvalidState:
+    return InvalidState(
+        f"task {task_id!r:.200} is a {type}, which ends with the tasks that it waits for; update those"
+    )

@@ -145,7 +145,8 @@ class WorkflowApi:
         return Response()
 
     async def _tasks(self, request: Request) -> Json:
-        statuses, start = request.query.getall("status", ()), web.number(request, "start", 0)
+        statuses = set(",".join(request.query.getall("status", ())).split(",")) - {""}
+        start = web.number(request, "start", 0)
         tasks = (await self._runs.read(request.match_info["id"])).shown_tasks()
         tasks = [task for task in tasks if not statuses or task["status"] in statuses]
         return {"totalHits": len(tasks), "results": tasks[start : start + web.number(request, "count", 15)]}

@@ -7,6 +7,8 @@ import pytest
 from conductor.client.http.rest import ApiException
 from yarl import URL
 
+from headrace.client import rpcs
+from headrace.v1.intake_pb2 import DeliverRequest
 from tests.conductor.shapes import task
 from tests.conductor.stock import Stock, refused
 
@@ -18,6 +20,7 @@ SECRETS = {
 @pytest.fixture(scope="module")
 def engine_settings():
     tokens = " ".join(f"{role}:{role}:{secret}" for role, secret in SECRETS.items())
+    tokens += " native:deliver+operate:native-secret-of-some-length"
     return {"tokens": tokens, "body_limit": 100_000, "output_limit": 10_000}
 
 
@@ -66,6 +69,26 @@ def test_each_role_does_its_own_part_and_no_other(as_role, shared):
                 call(as_role[role])
     as_role["operate"].workflows.terminate_workflow(id)
     assert shared.native.executions.get(id).history[-1].actor.startswith("operate, through Conductor")
+
+
+def test_a_starts_data_brings_no_definition_unless_the_task_asks_for_one(as_role):
+    stock, inline = as_role["operate"], {"name": "own", "tasks": [task("n", "NOOP")]}
+    stock.register(task("n", "NOOP"), name="target")
+    for request, input, state in (
+        ("${workflow.input}", {"workflowDef": inline}, "FAILED FT"),
+        ("${workflow.input}", {"name": "target"}, "COMPLETED C"),
+        ({"workflowDef": "${workflow.input}"}, inline, "COMPLETED C"),
+    ):
+        stock.register(task("start", "START_WORKFLOW", {"startWorkflow": request}), name="starter")
+        stock.reach(as_role["deliver"].start("starter", input=input), state)
+
+
+def test_a_delivery_cannot_claim_a_parent(as_role, shared):
+    stock = as_role["operate"]
+    stock.register(task("orphan", inputs={"of": "${workflow.parentWorkflowId}"}), name="orphan")
+    body = json.dumps({"input": {}, "parentWorkflowId": "other"}).encode()
+    [id] = shared.call(rpcs.DELIVER, DeliverRequest(source="orphan.v1", body=body)).execution_ids
+    assert (stock.finish("orphan").input_data, stock.get(id).parent_workflow_id) == ({"of": None}, None)
 
 
 def test_nothing_is_answered_without_a_token(ask, shared):
@@ -120,6 +143,9 @@ WRONG = [
     ("PUT", "/metadata/workflow", "[1]", 400),
     ("POST", "/metadata/workflow/validate", '{"name": "x", "tasks": []}', 400),
     ("POST", "/metadata/taskdefs", '[{"name": ""}]', 400),
+    ("POST", "/metadata/taskdefs", '[{"name": "a", "inputTemplate": {"x": "${workflow.secrets.x}"}}]', 400),
+    ("POST", "/workflow", json.dumps({"name": "flow", "taskToDomain": {"*": "d," * 501}}), 400),
+    ("GET", "/tasks/queue/size", None, 400),
     ("POST", "/tasks", '{"taskId": 1}', 400),
     ("POST", "/tasks", '{"taskId": "x", "callbackAfterSeconds": -1}', 400),
     ("GET", "/tasks/poll/batch/a?count=many", None, 400),

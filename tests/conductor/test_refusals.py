@@ -4,6 +4,7 @@ from tests.conductor.forms import child, fork, loop, noop, register, run, script
 from tests.conductor.shapes import task
 
 A, B = noop("a"), noop("b")
+UNSUPPORTED = {"name": "inner", "tasks": [task("bad", "USER_TASK")]}
 
 
 def nested(depth):
@@ -47,13 +48,17 @@ REFUSED = [
     ("uri", [task("bad", "HTTP")]),
     ("queryExpression", [task("bad", "JSON_JQ_TRANSFORM")]),
     ("startWorkflow", [task("bad", "START_WORKFLOW")]),
+    ("uri", [child("sub", [task("bad", "HTTP")])]),
+    ("HOME", [task("bad", taskDefinition={"inputTemplate": {"x": "${HOME}"}})]),
+    ("USER_TASK", [task("start", "START_WORKFLOW", {"startWorkflow": {"workflowDef": UNSUPPORTED}})]),
 ]
 
 
 async def test_a_bad_task_is_refused_by_name(rest):
     for cause, tasks in REFUSED:
-        error = await rest.call("POST", "/metadata/workflow", {"name": "flow", "tasks": tasks}, expect=400)
-        assert "task 'bad" in error["message"] and cause in error["message"], (cause, error)
+        for path in ("/metadata/workflow", "/metadata/workflow/validate"):
+            error = await rest.call("POST", path, {"name": "flow", "tasks": tasks}, expect=400)
+            assert "task 'bad" in error["message"] and cause in error["message"], (cause, error)
 
     for field, value in {
         "tasks": [],
@@ -61,6 +66,7 @@ async def test_a_bad_task_is_refused_by_name(rest):
         "timeoutPolicy": "RETRY",
         "outputParameters": {"x": "${nobody.output}"},
         "workflowStatusListenerSink": "kafka:endings",
+        "failureWorkflow": "${HOME}",
     }.items():
         definition = {"name": "flow", "tasks": [A], field: value}
         assert field in (await rest.call("POST", "/metadata/workflow", definition, expect=400))["message"]

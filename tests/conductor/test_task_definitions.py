@@ -265,3 +265,37 @@ def test_logs_belong_to_their_attempt(stock):
     second = stock.finish("a", logs=[TaskExecLog("done")])
     logs = [[line.log for line in stock.tasks.get_task_logs(row.task_id)] for row in (first, second)]
     assert logs == [["began", "gave up"], ["done"]]
+
+
+def test_a_run_keeps_the_definitions_of_its_start_but_for_their_limits(stock, shared):
+    stock.define("changed", "dropped", inputTemplate={"v": 1})
+    id = stock.run("first", "changed", "dropped", "added")
+    for version in (2, 3):
+        shared.advance(0.001)
+        stock.define("changed", "added", inputTemplate={"v": version}, concurrentExecLimit=version)
+    stock.metadata.unregister_task_def("dropped")
+
+    def go_through():
+        return [stock.finish(name) for name in ("first", "changed", "dropped", "added")][1:]
+
+    rows = go_through()
+    assert [row.input_data for row in rows] == [{"v": 1}, {"v": 1}, {}]
+    assert rows[0].task_definition.concurrent_exec_limit == 3
+    stock.workflows.restart_workflow(id, use_latest_def=True)
+    assert [row.input_data for row in go_through()] == [{"v": 3}, {}, {"v": 3}]
+    stock.start()
+    assert [row.input_data for row in go_through()] == [{"v": 3}, {}, {"v": 3}]
+
+
+def test_javas_largest_integer_will_do_for_any_term(stock):
+    terms = [
+        "retryCount", "retryDelaySeconds", "backoffScaleFactor", "maxRetryDelaySeconds", "backoffJitterMs",
+        "timeoutSeconds", "responseTimeoutSeconds", "pollTimeoutSeconds", "totalTimeoutSeconds",
+        "concurrentExecLimit", "rateLimitPerFrequency", "rateLimitFrequencyInSeconds",
+    ]  # fmt: skip
+    stock.define("vast", retryLogic="LINEAR_BACKOFF", **dict.fromkeys(terms, 2**31 - 1))
+    limit = {"concurrentExecLimit": 2**31 - 1}
+    id = stock.run("vast", timeoutSeconds=2**31 - 1, timeoutPolicy="TIME_OUT_WF", rateLimitConfig=limit)
+    assert stock.state(id) == "RUNNING S", stock.get(id).reason_for_incompletion
+    stock.fail("vast")
+    assert stock.state(id) == "RUNNING F S"
