@@ -11,7 +11,7 @@ from headrace.v1 import executions_pb2 as pb
 from headrace.v1 import statuses_pb2, workers_pb2
 from headrace.v1.actions_pb2 import ACTION_KIND_RETRY
 from headrace.values import encodable
-from headrace_conductor import calls, core, forks, rows
+from headrace_conductor import calls, forks, rows
 from headrace_conductor.core import Core
 from headrace_conductor.naming import address_of
 from headrace_conductor.registry import Registry
@@ -61,7 +61,7 @@ class Control:
 
     async def remove(self, id: str) -> None:
         await self._ended(id, "remove")
-        await self._core.call(core.DELETE_EXECUTION, pb.DeleteExecutionRequest(id=id))
+        await self._core.call(rpcs.DELETE_EXECUTION, pb.DeleteExecutionRequest(id=id))
 
     async def retry(self, id: str, inside_children: bool) -> None:
         run = await self._ended(id, "retry", NotFound)

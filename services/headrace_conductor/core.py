@@ -14,17 +14,8 @@ from headrace.v1 import documents_pb2, events_pb2, executions_pb2
 from headrace.v1 import workers_pb2 as pb
 from headrace_runtime.service import Peer
 
-POLL_TASKS = Rpc("scheduler", "WorkerService", pb.PollTasksResponse)
-COUNT_POOLS = Rpc("scheduler", "WorkerService", pb.CountPoolsResponse)
 PUT_DEPLOYMENT = Rpc("scheduler", "WorkerService", pb.PutDeploymentResponse)
 GET_WORKFLOW = Rpc("scheduler", "WorkerService", pb.GetWorkflowResponse)
-_REPORT_TASKS = Rpc("scheduler", "WorkerService", pb.ReportTasksResponse)
-_GET_INPUT = Rpc("scheduler", "WorkerService", pb.GetInputResponse)
-PUT_DOCUMENT = Rpc("scheduler", "DocumentService", documents_pb2.PutDocumentResponse)
-DELETE_DOCUMENT = Rpc("scheduler", "DocumentService", documents_pb2.DeleteDocumentResponse)
-_GET_DOCUMENT = Rpc("scheduler", "DocumentService", documents_pb2.GetDocumentResponse)
-_LIST_DOCUMENTS = Rpc("scheduler", "DocumentService", documents_pb2.ListDocumentsResponse)
-DELETE_EXECUTION = Rpc("scheduler", "ExecutionService", executions_pb2.DeleteExecutionResponse)
 
 _REPORTS_AT_ONCE, _ENTRIES_PER_CALL = 2, 2000
 _Said = tuple[pb.ReportTasksRequest, asyncio.Future[pb.ReportTasksResponse]]
@@ -70,7 +61,7 @@ class Core(AsyncTransport):
                 room -= said.ByteSize()
             result: Any
             try:
-                result = await self.call(_REPORT_TASKS, batch)
+                result = await self.call(rpcs.REPORT_TASKS, batch)
             except HeadraceError as error:
                 result = error
             for answer in answers:
@@ -111,7 +102,9 @@ class Core(AsyncTransport):
     async def input(self, id: str, task: int = 0, attachment: int = 0) -> bytes:
         """An output, an attachment, or with neither the event's body."""
         return (
-            await self.call(_GET_INPUT, pb.GetInputRequest(execution_id=id, task=task, attachment=attachment))
+            await self.call(
+                rpcs.GET_INPUT, pb.GetInputRequest(execution_id=id, task=task, attachment=attachment)
+            )
         ).data
 
     async def attached(self, id: str, attachment: pb.Attachment) -> bytes:
@@ -121,12 +114,12 @@ class Core(AsyncTransport):
 
     async def document(self, name: str) -> documents_pb2.Document | None:
         try:
-            return (await self.call(_GET_DOCUMENT, documents_pb2.GetDocumentRequest(name=name))).document
+            return (await self.call(rpcs.GET_DOCUMENT, documents_pb2.GetDocumentRequest(name=name))).document
         except NotFound:
             return None
 
     async def documents(self, prefix: str) -> AsyncIterator[documents_pb2.Document]:
         request = documents_pb2.ListDocumentsRequest(prefix=prefix, page_size=1000)
-        async for page in self.pages(_LIST_DOCUMENTS, request):
+        async for page in self.pages(rpcs.LIST_DOCUMENTS, request):
             for document in page.documents:
                 yield document

@@ -2,8 +2,9 @@
 
 import time
 
+from headrace.client import rpcs
 from headrace.v1.documents_pb2 import PutDocumentRequest
-from headrace_conductor import calls, core
+from headrace_conductor import calls
 from headrace_conductor.core import Core
 from headrace_conductor.naming import name_for, pool_of
 from headrace_conductor.shapes import Json
@@ -27,7 +28,7 @@ class Domains:
         self._noted[task_type, domain] = now + (_NOTED if domain else _ACTIVE)
         poll = {"queueName": task_type, "domain": domain, "workerId": worker, "lastPollTime": _milliseconds()}
         request = PutDocumentRequest(name=_document(task_type, domain), data=calls.encode(poll))
-        await self._core.call(core.PUT_DOCUMENT, request)
+        await self._core.call(rpcs.PUT_DOCUMENT, request)
 
     async def polls(self, task_type: str | None) -> list[Json]:
         """The latest that was stored for each domain."""

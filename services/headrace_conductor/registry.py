@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
+from headrace.client import rpcs
 from headrace.errors import InvalidArgument, InvalidState, NotFound
 from headrace.keys import digest
 from headrace.names import new_id
@@ -169,12 +170,12 @@ class Registry:
 
     async def _put(self, name: str, content: Json) -> None:
         await self._core.call(
-            core.PUT_DOCUMENT, documents_pb2.PutDocumentRequest(name=name, data=calls.encode(content))
+            rpcs.PUT_DOCUMENT, documents_pb2.PutDocumentRequest(name=name, data=calls.encode(content))
         )
 
     async def _drop(self, name: str, missing: NotFound) -> None:
         try:
-            await self._core.call(core.DELETE_DOCUMENT, documents_pb2.DeleteDocumentRequest(name=name))
+            await self._core.call(rpcs.DELETE_DOCUMENT, documents_pb2.DeleteDocumentRequest(name=name))
         except NotFound:
             raise missing from None
 

@@ -11,7 +11,7 @@ from headrace.v1.documents_pb2 import PutDocumentRequest
 from headrace.v1.intake_pb2 import DeliverRequest
 from headrace.values import encodable
 from headrace_conductor import calls, shapes
-from headrace_conductor.core import PUT_DOCUMENT, Core
+from headrace_conductor.core import Core
 from headrace_conductor.registry import Registry
 from headrace_conductor.shapes import Count, Json, Priority, Shape, TaskToDomain
 
@@ -69,7 +69,7 @@ async def _start_unless_running(core: Core, delivery: DeliverRequest, key: str) 
         id, is_new = await _deliver(core, delivery)
         if is_new:
             if before:
-                await core.call(PUT_DOCUMENT, PutDocumentRequest(name=note, data=id.encode()))
+                await core.call(rpcs.PUT_DOCUMENT, PutDocumentRequest(name=note, data=id.encode()))
             return id
         before = id
 

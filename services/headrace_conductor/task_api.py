@@ -8,7 +8,7 @@ from aiohttp.web import Request, Response
 from headrace.client import rpcs
 from headrace.errors import HeadraceError, InvalidArgument, NotFound
 from headrace.v1 import executions_pb2, workers_pb2
-from headrace_conductor import blocks, core, rows, shapes, web
+from headrace_conductor import blocks, rows, shapes, web
 from headrace_conductor.core import Core
 from headrace_conductor.domains import Domains
 from headrace_conductor.naming import OPEN_JOIN, no_such_task, parts_of, pool_of
@@ -131,14 +131,14 @@ class TaskApi:
 
     async def _sizes(self, request: Request) -> Json:
         pools = {task_type: pool_of(task_type) for task_type in request.query.getall("taskType", ())}
-        counts = await self._core.call(core.COUNT_POOLS, workers_pb2.CountPoolsRequest(pools=pools.values()))
+        counts = await self._core.call(rpcs.COUNT_POOLS, workers_pb2.CountPoolsRequest(pools=pools.values()))
         return {task_type: counts.waiting[pool] for task_type, pool in pools.items()}
 
     async def _size(self, request: Request) -> int:
         if not (task_type := request.query.get("taskType")):
             raise InvalidArgument("the request names no queue; give a taskType")
         pool = pool_of(task_type, request.query.get("domain"))
-        return (await self._core.call(core.COUNT_POOLS, workers_pb2.CountPoolsRequest(pools=[pool]))).waiting[
+        return (await self._core.call(rpcs.COUNT_POOLS, workers_pb2.CountPoolsRequest(pools=[pool]))).waiting[
             pool
         ]
 

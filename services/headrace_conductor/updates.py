@@ -4,12 +4,13 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from headrace import values
+from headrace.client import rpcs
 from headrace.context import LOG_LINES
 from headrace.errors import InvalidState, LimitExceeded
 from headrace.v1 import workers_pb2 as pb
 from headrace.v1.executions_pb2 import TaskRecord
 from headrace.v1.statuses_pb2 import TASK_STATUS_IN_PROGRESS
-from headrace_conductor import calls, core, rows
+from headrace_conductor import calls, rows
 from headrace_conductor.calls import Outcome
 from headrace_conductor.core import Core
 from headrace_conductor.naming import OPEN_JOIN, address_of, no_such_task, parts_of
@@ -41,7 +42,7 @@ class Updates:
         request = pb.PollTasksRequest(
             worker=name, pools=[pool], count=count, wait=timedelta(milliseconds=milliseconds)
         )
-        return list((await self._core.call(core.POLL_TASKS, request, held=milliseconds / 1000)).tasks)
+        return list((await self._core.call(rpcs.POLL_TASKS, request, held=milliseconds / 1000)).tasks)
 
     async def hand_back(self, tasks: list[pb.Task]) -> None:
         await self._core.report([pb.Report(token=task.token, handed_back=True) for task in tasks])

@@ -7,9 +7,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 from headrace import wire
+from headrace.client import rpcs
 from headrace.errors import DeadlineExceeded, HeadraceError, InvalidArgument, Unavailable
 from headrace.v1 import workers_pb2 as pb
-from headrace_conductor import calls, core
+from headrace_conductor import calls
 from headrace_conductor.calls import Outcome
 from headrace_conductor.core import Core
 from headrace_conductor.plans import LEASE
@@ -57,7 +58,7 @@ class Working:
                 wait=timedelta(seconds=wait),
             )
             try:
-                tasks = (await self._core.call(core.POLL_TASKS, request, held=wait)).tasks
+                tasks = (await self._core.call(rpcs.POLL_TASKS, request, held=wait)).tasks
             except HeadraceError as error:
                 self.trouble.set(str(error))
                 await asyncio.sleep(0.5)
