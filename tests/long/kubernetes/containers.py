@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 _numbers = count()
 
@@ -34,9 +36,12 @@ class Container:
             )
 
     def kill(self):
-        """With what tini started."""
+        """With what tini started, which has a process group of its own."""
         if self.process.poll() is None:
-            os.killpg(self.process.pid, 9)
+            pid = self.process.pid
+            for group in [*Path(f"/proc/{pid}/task/{pid}/children").read_text().split(), pid]:
+                with suppress(ProcessLookupError):
+                    os.killpg(int(group), 9)
             self.process.wait()
 
     def log(self):
