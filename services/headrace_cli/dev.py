@@ -41,10 +41,9 @@ def _greeting(host: Host, app: App | None, data: Path) -> str:
     served = f"""Headrace is ready.
   Console    {host.url}
   Conductor  {host.url}/api
-  gRPC       {host.grpc_address}
-  Data       {data}"""
+  gRPC       {host.grpc_address}"""
     if app is None:
-        return served
+        return f"{served}\n  Data       {data}"
     source = app.workflows[0].source.name
     address = (
         "" if host.grpc_address == wire.DEFAULT_ADDRESS else f" --address {shlex.quote(host.grpc_address)}"
@@ -52,5 +51,6 @@ def _greeting(host: Host, app: App | None, data: Path) -> str:
     return f"""{served}
   Workflows  {", ".join(workflow.name for workflow in app.workflows)}
   Webhooks   {host.url}/hooks/{source}
+  Data       {data}
 Try, in another terminal:
   headrace deliver {shlex.quote(source)} --data '{{}}' --wait{address}"""
