@@ -1,4 +1,4 @@
-"""`headrace serve` and `headrace migrate`: one service to a process."""
+"""`headrace serve` and `headrace migrate`: one service to a process, which imports no other."""
 
 import asyncio
 import logging
@@ -9,16 +9,11 @@ from headrace.client.transport import address_of
 from headrace.credentials import Credentials
 from headrace.errors import SetupError
 from headrace_cli import assembly
-from headrace_cli.edges import EDGES
-from headrace_intake.service import Intake
-from headrace_retention.service import Retention
 from headrace_runtime import tls
 from headrace_runtime.bus import NatsBus
-from headrace_runtime.edge import Upstream
 from headrace_runtime.service import Peer, Service
 from headrace_runtime.serving import Host
 from headrace_runtime.settings import Settings
-from headrace_scheduler.service import Scheduler
 from headrace_store import schema
 from headrace_store.postgres import Postgres
 
@@ -33,10 +28,13 @@ _PORTS = {
 
 
 async def serve(name: str, settings: Settings) -> None:
-    await (_serve_edge if name in EDGES else _serve_on_database)(name, settings)
+    await (_serve_edge if name in ("console", "conductor") else _serve_on_database)(name, settings)
 
 
 async def _serve_edge(name: str, settings: Settings) -> None:
+    from headrace_cli.edges import EDGES
+    from headrace_runtime.edge import Upstream
+
     host = Host(settings, *_PORTS[name])
     # The console calls as whoever has signed in, and the gateway as itself.
     credentials = Credentials(None if name == "conductor" else "")
@@ -60,14 +58,19 @@ async def _serve_on_database(name: str, settings: Settings) -> None:
         stack.push_async_callback(db.close)
         service: Service
         if name == "retention":
+            from headrace_retention.service import Retention
+
             service = Retention(settings, db)
         else:
             bus = NatsBus(settings.nats_url.get_secret_value(), tls.nats_context(settings))
-            service = (
-                Intake(settings, db, bus, _scheduler(host))
-                if name == "intake"
-                else Scheduler(settings, db, bus)
-            )
+            if name == "intake":
+                from headrace_intake.service import Intake
+
+                service = Intake(settings, db, bus, _scheduler(host))
+            else:
+                from headrace_scheduler.service import Scheduler
+
+                service = Scheduler(settings, db, bus)
             stack.callback(asyncio.create_task(bus.run()).cancel)
         await assembly.serve(host, [service], lambda: assembly.announce_ports(name, host))
 

@@ -22,14 +22,23 @@ def test_a_delay(headrace):
 """
 
 
-@pytest.fixture(scope="module", params=[installing.wheel, installing.git_url], ids=["wheel", "git"])
-def program(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
-    yield installing.install(request.param(folder), folder)
+    yield installing.install(installing.wheel(folder), folder)
     shutil.rmtree(folder)
 
 
-def test_dev_runs_a_delivery_to_its_end(program, tmp_path):
+@pytest.fixture
+def from_git(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cloned")
+    yield installing.install(installing.git_url(folder), folder)
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("installed", ["program", "from_git"])
+def test_dev_runs_a_delivery_to_its_end(installed, request, tmp_path):
+    program = request.getfixturevalue(installed)
     shutil.copy(installing.ROOT / "examples/hello.py", tmp_path)
     with Cluster(tmp_path, program) as cluster:
         cluster.start_dev("hello.py")

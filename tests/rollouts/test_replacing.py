@@ -102,7 +102,8 @@ async def test_streams_move_to_new_replicas_and_old_ones_stop_with_no_call_faile
                     lambda: all(before[name].sent[new_ports[name]] > 700 for name in names),
                     "every caller to reach a new replica",
                 )
-                assert "a worker connected" in new[0].log()
+                # Its hello has passed the balancer, and the scheduler may have yet to store it.
+                await eventually(lambda: "a worker connected" in new[0].log(), "the worker to be welcomed")
 
                 for name in names:
                     before[name].replicas.remove(old_ports[name])
