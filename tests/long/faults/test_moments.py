@@ -30,6 +30,8 @@ async def test_killing_a_service_at_each_step_boundary_leaves_nothing_unfinished
         await sending
 
     async with Traffic(proxied, "brief") as traffic:
+        # Intake's first insert may be turned down for stale routes, and then its answer must not be held.
+        await traffic.send(next(numbers))
         await kill_once_stored(traffic, n := next(numbers), n, "events")
         await traffic.audit()
         for step, (times, plus) in zip(STEPS, [(1, 1), (2, 2), (3, 2)], strict=True):
