@@ -108,7 +108,7 @@ async def stock_workers(bench):
     async with gateway() as (services, call):
         env = os.environ | {"CONDUCTOR_SERVER_URL": services.api, "CONDUCTOR_LOG_LEVEL": "WARNING"}
         workers = subprocess.Popen(
-            [sys.executable, on_headrace.app("conductor")], env=env, start_new_session=True
+            [sys.executable, "-m", "benchmarks.conductor_app"], env=env, start_new_session=True
         )
         try:
             await asyncio.sleep(5)
