@@ -88,7 +88,7 @@ class Words(Generic[_E]):
             )
         if word not in self.number:
             raise errors.InvalidArgument(
-                f"{text!r} is not {self._what}; use one of {', '.join(self.word.values())}"
+                f"{text!r:.200} is not {self._what}; use one of {', '.join(self.word.values())}"
             )
         return self.number[word]
 

@@ -50,7 +50,10 @@ def _networks(listed: str) -> list[IPv4Network | IPv6Network]:
 
 
 def _check_networks(listed: str) -> str:
-    _networks(listed)
+    try:
+        _networks(listed)
+    except ValueError as error:
+        raise ValueError(f"{error!s:.200}; list networks, such as 10.2.0.0/16,127.0.0.1") from None
     return listed
 
 

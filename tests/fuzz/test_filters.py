@@ -31,6 +31,7 @@ def some_of(fields):
 def test_any_filter_is_answered_or_refused_by_the_real_services(clocked):
     @fuzz
     @given(some_of(OF_EXECUTIONS), some_of(OF_EVENTS))
+    @example({"reason": "x" * 100_000}, {})
     def ask(of_executions, of_events):
         with refusing((InvalidArgument, NotFound)):
             assert list(clocked.client.executions.list(**of_executions)) == []

@@ -51,6 +51,7 @@ VALUES = made_of(
 
 @fuzz
 @given(st.sampled_from(sorted(Settings.model_fields)), VALUES)
+@example("conductor_allowed_networks", "9" * 100_000)
 def test_a_setting_is_taken_or_refused_by_name(name, value):
     with refusing(SetupError):
         try:
