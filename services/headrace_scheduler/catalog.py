@@ -51,10 +51,10 @@ class Catalog:
 
     async def is_offered(self, db: Connection, deployment: str, step: str | None) -> bool:
         """Whether a live worker offers this step, or with none the deployment."""
-        for versions, steps, pools in self._offers.values():
-            if deployment in self.pools:
-                offered = self.pools[deployment] in pools
-            elif step is None or deployment not in versions:
+        if deployment in self.pools:
+            return self.in_pools[self.pools[deployment]] > 0
+        for versions, steps, _ in self._offers.values():
+            if step is None or deployment not in versions:
                 offered = bool(versions.get(deployment))
             else:
                 offered = step in (

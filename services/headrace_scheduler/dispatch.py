@@ -26,7 +26,8 @@ class Dispatch:
         self._to_hold: dict[str, int] = {}
         self._unserved: dict[str, dict[str, int]] = {}
         """The same for each pool that has no worker here just now, since one that polls soon comes back."""
-        self._in_claim: list[WorkerStream] = []
+        self.in_claim: set[WorkerStream] = set()
+        """The polls that a commit under way may give tasks to."""
 
     def join(self, stream: WorkerStream) -> None:
         self.streams.append(stream)
@@ -60,10 +61,8 @@ class Dispatch:
 
     def end_turns(self) -> None:
         """Once the commit that took `turns` is over."""
-        while self._in_claim:
-            stream = self._in_claim.pop()
-            stream.in_claim = False
-            stream.wake.set()
+        while self.in_claim:
+            self.in_claim.pop().wake.set()
 
     def _keep_unserved(self, queue: str, floor: int) -> None:
         if (crew := self._crew(queue)).startswith(POOLS):
@@ -113,8 +112,7 @@ class Dispatch:
             if free := sum(max(stream.room(queue), 0) for stream in streams):
                 for stream in streams:
                     if stream.polls:
-                        stream.in_claim = True
-                        self._in_claim.append(stream)
+                        self.in_claim.add(stream)
                 yield (
                     queue,
                     self._ready.pop(queue, 0),

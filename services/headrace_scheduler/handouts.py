@@ -69,7 +69,7 @@ class Supplies:
             step=task.step,
             attempt=task.attempt,
             idempotency_key=f"{id}-{state.restarts}-{step.number}",
-            lease_ms=(task.delegation or step).heartbeat_timeout // 1000,
+            lease_ms=task.options(record.workflow).heartbeat_timeout // 1000,
             resume_url=f"{public_url}/resume/{id}{resume_key}",
             cancel_url=f"{public_url}/cancel/{id}{cancel_key}",
             is_test=state.test_ttl is not None,

@@ -49,7 +49,7 @@ async def poll(
             left = deadline - time.monotonic()
             # Giving up during a claim would waste it, and with a slow database every claim.
             over = (left <= 0 and not dispatch.has_work_for(stream)) or stream.draining
-            if (over and not stream.in_claim) or left < -_OVERTIME:
+            if (over and stream not in dispatch.in_claim) or left < -_OVERTIME:
                 return pb.PollTasksResponse()
             stream.wake.clear()
             await wait_for(stream.wake, max(left, 0) or 0.05)

@@ -41,8 +41,6 @@ class WorkerStream:
         self.pools = frozenset(check_name(pool, "pool") for pool in hello.pools)
         self.polls = polls
         """It stands for one unary call."""
-        self.in_claim = False
-        """A commit that is under way may give it tasks."""
         self.id = secrets.token_hex(8)
         self.worker, self.build, self.concurrency = hello.worker, hello.build, hello.concurrency
         self.offers = offers
