@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Unpack
+
+from msgspec import Struct
 
 from headrace import values
 from headrace.durations import Duration, parse_duration, parse_milliseconds
@@ -63,11 +65,12 @@ class Cancel(Stop):
     reason: str
 
 
-class Log:
+class Log(Struct, eq=False):
     """Stores lines with the task: `ctx.log("charged %s", amount)`, or `ctx.log.warning(...)`."""
 
-    def __init__(self, write: Callable[[str, str], None]) -> None:
-        self._write = write
+    _write: Callable[[str, str], None]
+
+    __repr__ = object.__repr__
 
     def debug(self, message: object, *args: object) -> None:
         self._log("DEBUG", message, args)
@@ -92,8 +95,7 @@ class Log:
         self._write(level, values.clipped(values.encodable(text), LOG_LINE_LENGTH))
 
 
-@dataclass(slots=True, repr=False, eq=False)
-class Context:
+class Context(Struct, eq=False):
     """One attempt's view of its execution."""
 
     event: Event
@@ -132,8 +134,12 @@ class Context:
     """In an undo or on_failure step: how the execution ended."""
     stored_item: bytes = b"null"
     stored_restart_data: bytes = b"null"
-    _item: Any = field(default=_UNREAD, init=False)
-    asked_delay: timedelta | None = field(default=None, init=False)
+    _item: Any = _UNREAD
+    asked_delay: timedelta | None = None
+
+    def __repr__(self) -> str:
+        """Without its URLs, which are secrets."""
+        return f"<Context of step {self.step} in execution {self.execution_id}>"
 
     @property
     def item(self) -> Any:

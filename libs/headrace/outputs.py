@@ -18,7 +18,7 @@ class Outputs(Mapping[str, Any]):
         if step not in self._decoded:
             if step not in self._stored:
                 raise KeyError(f"no finished step is named {step!r}; finished: {', '.join(self) or 'none'}")
-            self._decoded[step] = values.decode(self._stored[step], f"the output of {step}")
+            self._decoded[step] = values.decode_strictly(self._stored[step], f"the output of {step}")
         return self._decoded[step]
 
     def __contains__(self, step: object) -> bool:

@@ -36,12 +36,16 @@ def decode(data: bytes | str, what: str) -> Any:
         raise InvalidArgument(f"{what} is not JSON: {error}") from None
 
 
-def check_json(data: bytes, what: str) -> None:
-    """Stricter than `decode`: what is stored as JSON must be readable in any language."""
+def decode_strictly(data: bytes, what: str) -> Any:
+    """For what is stored as JSON, which must be readable in any language: UTF-8, with no NaN."""
     try:
-        _STRICT.decode(data.decode())
+        text = data.decode().strip(" \t\n\r")
+        value, end = _STRICT.raw_decode(text)
+        if end < len(text):
+            raise json.JSONDecodeError("Extra data", text, end)
     except (ValueError, RecursionError) as error:
         raise InvalidArgument(f"{what} is not JSON: {error}") from None
+    return value
 
 
 def _refuse_constant(name: str) -> None:

@@ -2,6 +2,7 @@
 
 from hashlib import blake2b
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.statuses import Reason, TaskStatus
@@ -12,38 +13,32 @@ from headrace_lifecycle.state import Failure, OperatorPause, State, Task
 from headrace_lifecycle.tree import Step, Workflow
 
 
-class Decision:
+class Decision(Struct, eq=False, gc=False):
     """What one command did. Commands build it up; the scheduler stores it in one commit."""
 
-    __slots__ = (
-        "actor", "cause", "claimed", "closed", "effects", "failure", "follows", "history", "input_expired", "now",
-        "revived", "revoked", "state", "switched_on", "touched", "workflow",
-    )  # fmt: skip
-
-    def __init__(
-        self, workflow: Workflow, state: State, now: int, switched_on: bool, input_expired: bool
-    ) -> None:
-        self.workflow = workflow
-        self.now = now
-        self.switched_on, self.input_expired = switched_on, input_expired
-        self.state = replace(state, tasks=state.tasks.copy(), scopes=state.scopes.copy())
-        self.closed: list[ClosedTask] = []
-        self.history: list[StatusChange] = []
-        self.effects: list[Effect] = []
-        self.claimed: Task | None = None
-        """The task to send to the worker that asked for one."""
-        self.follows = False
-        """That task's inputs are those of the task just reported, with its output."""
-        self.revoked: list[str] = []
-        """Tokens whose workers must be told to stop."""
-        self.touched: list[int] = []
-        """The tasks that were put or closed."""
-        self.failure: Failure | None = None
-        """What made the execution fail, if this decision did."""
-        self.revived = False
-        """It had ended, and was retried or restarted."""
-        self.cause = ""
-        self.actor = "scheduler"
+    workflow: Workflow
+    state: State
+    """Its own copy."""
+    now: int
+    switched_on: bool
+    input_expired: bool
+    closed: list[ClosedTask] = []
+    history: list[StatusChange] = []
+    effects: list[Effect] = []
+    claimed: Task | None = None
+    """The task to send to the worker that asked for one."""
+    follows: bool = False
+    """That task's inputs are those of the task just reported, with its output."""
+    revoked: list[str] = []
+    """Tokens whose workers must be told to stop."""
+    touched: list[int] = []
+    """The tasks that were put or closed."""
+    failure: Failure | None = None
+    """What made the execution fail, if this decision did."""
+    revived: bool = False
+    """It had ended, and was retried or restarted."""
+    cause: str = ""
+    actor: str = "scheduler"
 
     @property
     def clock(self) -> int:

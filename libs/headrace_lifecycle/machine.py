@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from headrace.statuses import ExecutionStatus
 from headrace_lifecycle import children, cleanups, tickets
 from headrace_lifecycle.decision import Decision
@@ -27,9 +29,9 @@ def decide(
 
     A worker's or a timer's command that no longer applies changes nothing. An operator's raises.
     """
-    decision = Decision(workflow, state, now, switched_on or state.parent is not None, input_expired)
+    new = replace(state, tasks=state.tasks.copy(), scopes=state.scopes.copy())
+    decision = Decision(workflow, new, now, switched_on or state.parent is not None, input_expired)
     command.apply(decision)
-    new = decision.state
     if not decision.switched_on and new.version is None and status_of(new) is ExecutionStatus.WAITING:
         new.held = True
         decision.cause = ", but ".join(filter(None, [decision.cause, "the deployment is off"]))

@@ -1,10 +1,11 @@
 """The PostgreSQL engine."""
 
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from collections.abc import Awaitable, Sequence
+from contextlib import AbstractAsyncContextManager, closing
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, Self
 
 import psycopg
 from psycopg.adapt import AdaptersMap, Dumper
@@ -26,7 +27,6 @@ from headrace_store.postgres_lookout import Lookout
 _DIALECT = PGDialect_psycopg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _NOW = cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger)
 _PING = Query(select(_NOW, schema.REVISION.scalar_subquery()))
-_SYNCHRONOUS_COMMIT = Query(select(func.current_setting("synchronous_commit")))
 # A dead peer is noticed in about ten seconds. The URL can override each.
 _CONNECTION_DEFAULTS = {
     "application_name": "headrace",
@@ -86,11 +86,34 @@ _ADAPTERS.register_dumper(int, Int8BinaryDumper)
 
 
 class _Connection(Connection):
-    """A transaction begins in the same round trip as its first statement."""
+    """Borrows a link. A transaction begins in the same round trip as its first statement."""
 
-    def __init__(self, link: Link, prepare: bool, beginning: Sequence[bytes] = ()) -> None:
-        self._link, self._prepare, self._beginning = link, prepare, beginning
+    def __init__(self, links: Links, prepare: bool, beginning: Sequence[bytes] = ()) -> None:
+        self._links, self._prepare, self._beginning = links, prepare, beginning
         self._open = False
+
+    async def __aenter__(self) -> Self:
+        try:
+            self._link = await self._links.take()
+        except psycopg.Error as error:
+            _raise_if_outage(error)
+            raise
+        return self
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error is not None:
+            return self._fail(error)
+        if self._open:
+            try:
+                await self._commit()
+            except BaseException as failed:
+                self._fail(failed)
+                raise
+        return self._links.give(self._link)
+
+    def _fail(self, error: BaseException) -> None:
+        self._links.give_after_failure(self._link)
+        _raise_if_outage(error)
 
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
         sql, values = query.bind(_DIALECT, arguments)
@@ -99,21 +122,29 @@ class _Connection(Connection):
 
     async def write(self, batch: Batch, last: bool = False) -> set[str]:
         self._send(*statement_of(batch), binary=True)
-        return {id for (id,) in await (self.commit(-2) if last and self._open else self._link.run())}
+        return set(chain(*await (self._commit(-2) if last and self._open else self._link.run())))
 
-    async def commit(self, of: int = -1) -> list[Row]:
-        if not self._open:
-            return []
+    def _commit(self, of: int = -1) -> Awaitable[list[Row]]:
         self._open = False
         self._link.send(b"COMMIT", (), self._prepare)
-        return await self._link.run(of)
+        return self._link.run(of)
 
-    def _send(self, sql: bytes, values: list[Any], prepare: bool = True, binary: bool = False) -> None:
+    def _send(self, sql: bytes, values: Sequence[Any], prepare: bool = True, binary: bool = False) -> None:
         for statement in self._beginning:
             self._link.send(statement, (), self._prepare)
             self._open = True
         self._beginning = ()
         self._link.send(sql, values, prepare and self._prepare, binary)
+
+
+def _raise_if_outage(error: BaseException) -> None:
+    if isinstance(error, _SESSION_NOT_KEPT):
+        raise Unavailable(
+            "the database does not keep prepared statements, as when PgBouncer is in transaction mode; "
+            "set HEADRACE_PREPARED_STATEMENTS=false"
+        ) from error
+    if isinstance(error, _OUTAGES) and not (error.sqlstate or "").startswith(_PAST_A_LIMIT):
+        raise Unavailable(f"the database is unavailable ({_first_line(error)}); try again shortly") from error
 
 
 class Postgres(Database):
@@ -152,19 +183,21 @@ class Postgres(Database):
     async def open(self) -> None:
         try:
             with closing(await self._connect()) as first:
-                await self._check(_Connection(first, prepare=False))
+                await self._check(first)
         except psycopg.Error as error:
             raise self._unusable(error) from None
         await self.ping()
 
-    async def _check(self, connection: Connection) -> None:
-        if await connection.fetch(_SYNCHRONOUS_COMMIT) == [("off",)]:
+    async def _check(self, link: Link) -> None:
+        link.send(b"SELECT current_setting('synchronous_commit')")
+        if await link.run() == [("off",)]:
             raise SetupError(
                 f"the database at {self.where} has synchronous_commit off, so a crash would lose "
                 "acknowledged deliveries; run ALTER DATABASE ... SET synchronous_commit = on"
             )
         try:
-            rows = await connection.fetch(schema.STORED_REVISION)
+            link.send(schema.STORED_REVISION.bind(_DIALECT, {})[0].encode())
+            rows = await link.run()
         except psycopg.errors.UndefinedTable:
             rows = []
         if not schema.is_current(rows[0][0] if rows else None, self.where):
@@ -202,43 +235,18 @@ class Postgres(Database):
         self._clock_offset = min(max(self._clock_offset, theirs - after), theirs - before)
 
     async def fetch(self, query: Query, /, **arguments: Any) -> list[Row]:
-        async with self._borrow(self._indexed, self._prepare) as connection:
+        async with _Connection(self._indexed, self._prepare) as connection:
             return await connection.fetch(query, **arguments)
 
     async def write(self, batch: Batch, last: bool = False) -> set[str]:
-        async with self._borrow(self._indexed, self._prepare) as connection:
+        async with _Connection(self._indexed, self._prepare) as connection:
             return await connection.write(batch)
 
     def transaction(self, switches: Switches = None) -> AbstractAsyncContextManager[Connection]:
-        return self._borrow(self._indexed, self._prepare, _BEGINNINGS[switches])
+        return _Connection(self._indexed, self._prepare, _BEGINNINGS[switches])
 
     def snapshot(self) -> AbstractAsyncContextManager[Connection]:
-        return self._borrow(self._planned, False, _BEGIN_SNAPSHOT)
-
-    @asynccontextmanager
-    async def _borrow(
-        self, links: Links, prepare: bool, beginning: Sequence[bytes] = ()
-    ) -> AsyncIterator[Connection]:
-        try:
-            link = await links.take()
-            try:
-                yield (connection := _Connection(link, prepare, beginning))
-                await connection.commit()
-            except BaseException:
-                links.give_after_failure(link)
-                raise
-            links.give(link)
-        except _SESSION_NOT_KEPT as error:
-            raise Unavailable(
-                "the database does not keep prepared statements, as when PgBouncer is in transaction mode; "
-                "set HEADRACE_PREPARED_STATEMENTS=false"
-            ) from error
-        except _OUTAGES as error:
-            if (error.sqlstate or "").startswith(_PAST_A_LIMIT):
-                raise
-            raise Unavailable(
-                f"the database is unavailable ({_first_line(error)}); try again shortly"
-            ) from error
+        return _Connection(self._planned, False, _BEGIN_SNAPSHOT)
 
     def _unusable(self, error: BaseException) -> SetupError:
         return SetupError(

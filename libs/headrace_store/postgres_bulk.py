@@ -3,9 +3,11 @@
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq import Format
 from sqlalchemy import BigInteger, Boolean, LargeBinary
 
 from headrace_store.bulk import Batch, Delete, InsertNew, Owned, Revise, Write
@@ -34,24 +36,24 @@ def _booleans(values: Sequence[bool | None]) -> bytes:
     return b"".join([_NULL if value is None else _BOOLEAN(1, value) for value in values])
 
 
-def _texts(values: Sequence[str | None]) -> bytes:
-    return b"".join(
-        [_NULL if value is None else _LENGTH(len(data := value.encode())) + data for value in values]
-    )
+def _texts(values: Sequence[Any]) -> bytes:
+    if None in values:
+        return _byteas([None if value is None else value.encode() for value in values])
+    return _byteas(list(map(str.encode, values)))
 
 
-def _byteas(values: Sequence[bytes | None]) -> bytes:
-    parts: list[bytes] = []
-    for value in values:
-        parts += (_NULL,) if value is None else (_LENGTH(len(value)), value)
-    return b"".join(parts)
+def _byteas(values: Sequence[Any]) -> bytes:
+    if None in values:
+        return b"".join([_NULL if value is None else _LENGTH(len(value)) + value for value in values])
+    fields: list[Any] = [None] * (2 * len(values))
+    fields[::2], fields[1::2] = map(_LENGTH, map(len, values)), values
+    return b"".join(fields)
 
 
 class _Type(NamedTuple):
     name: str
     oid: int
     pack: Callable[[Any], bytes]
-    scalar: Callable[[Any], bytes]
 
     def array(self, values: Sequence[Any]) -> bytes:
         size = len(values)
@@ -61,47 +63,57 @@ class _Type(NamedTuple):
         return _HEADER(1, 1, self.oid, size, 1) + self.pack(values)
 
 
-TEXT = _Type("text", 25, _texts, str.encode)
+TEXT = _Type("text", 25, _texts)
 _TYPES: dict[type, _Type] = {
-    BigInteger: _Type("int8", 20, _bigints, struct.Struct(">q").pack),
-    Boolean: _Type("bool", 16, _booleans, struct.Struct("?").pack),
-    LargeBinary: _Type("bytea", 17, _byteas, bytes),
+    BigInteger: _Type("int8", 20, _bigints),
+    Boolean: _Type("bool", 16, _booleans),
+    LargeBinary: _Type("bytea", 17, _byteas),
 }
 
 
-@cache
 def _types(write: Write) -> list[_Type]:
     columns = write.table.c
     return [_TYPES.get(type(columns[name].type), TEXT) if name in columns else TEXT for name in write.columns]
 
 
-def statement_of(batch: Batch) -> tuple[bytes, list[bytes | None]]:
+def statement_of(batch: Batch) -> tuple[bytes, Sequence[Any]]:
     """The SQL, and its arguments in their binary form."""
     # Each CTE costs time even with no rows, so there is a statement for each set of tables.
     owned = [part for part in batch.owned if part[1]]
-    parts = [(batch.guard, batch.rows), *owned] if batch.guard else owned
-    arguments: list[bytes | None] = []
-    if batch.catalog_revision is not None:
-        arguments.append(_TYPES[BigInteger].scalar(batch.catalog_revision))
+    writes, tables = zip(*([(batch.guard, batch.rows), *owned] if batch.guard else owned), strict=True)
     # Setting up to read the arrays is much of the server's work for a batch of one.
-    single = all(len(rows) == 1 for _, rows in parts)
-    for write, rows in parts:
-        if single:
-            arguments += [
-                None if value is None else type.scalar(value)
-                for type, value in zip(_types(write), rows[0], strict=True)
-            ]
-        else:
-            arguments += map(_Type.array, _types(write), zip(*rows, strict=True))
-    return _sql(single, batch.guard, *(write for write, _ in owned)), arguments
+    single = max(map(len, tables)) == 1
+    statement = _statement(single, *writes)
+    if single:
+        arguments = statement.scalars(list(chain(*chain(*tables))))
+    else:
+        columns = chain(*(zip(*rows, strict=True) for rows in tables))
+        arguments = list(map(_Type.array, statement.types, columns))
+    if batch.catalog_revision is not None:
+        return statement.sql, [*arguments, batch.catalog_revision.to_bytes(8, signed=True)]
+    return statement.sql, arguments
 
 
-@cache
-def _sql(single: bool, guard: InsertNew | Revise | None, *owned: Owned) -> bytes:
-    slots = _Slots(single)
-    parts = [f"accepted AS ({_guard(guard, slots) if guard else 'SELECT NULL AS id WHERE false'})"]
-    parts += [f"part{place} AS ({_owned(write, slots, bool(guard))})" for place, write in enumerate(owned)]
-    return f"WITH {', '.join(parts)} SELECT id FROM accepted".encode()
+class _Statement:
+    def __init__(self, single: bool, *writes: Write) -> None:
+        slots, guard = _Slots(single), writes[0] if isinstance(writes[0], InsertNew | Revise) else None
+        self.types = [type for write in writes for type in _types(write)]
+        first = _guard(guard, slots, len(self.types) + 1) if guard else "SELECT NULL AS id WHERE false"
+        parts = [f"accepted AS ({first})"] + [
+            f"part{place} AS ({_owned(write, slots, bool(guard))})"
+            for place, write in enumerate(writes)
+            if isinstance(write, Owned)
+        ]
+        self.sql = f"WITH {', '.join(parts)} SELECT id FROM accepted".encode()
+        self._formats = [PyFormat.BINARY] * len(self.types)
+        self._transformer = Transformer()
+        self._transformer.set_dumper_types([type.oid for type in self.types], Format.BINARY)
+
+    def scalars(self, values: list[Any]) -> Sequence[Any]:
+        return self._transformer.dump_sequence(values, self._formats)
+
+
+_statement = cache(_Statement)
 
 
 class _Slots:
@@ -110,19 +122,17 @@ class _Slots:
     def __init__(self, single: bool) -> None:
         self.single, self._numbers = single, count(1)
 
-    def next(self, type: str) -> str:
-        return f"${next(self._numbers)}::{type}"
-
     def given(self, write: Write) -> str:
-        slots = ", ".join(self.next(name if self.single else f"{name}[]") for name, *_ in _types(write))
-        rows = f"(SELECT {slots})" if self.single else f"unnest({slots})"
-        return f"{rows} AS given({', '.join(write.columns)})"
+        # In a select list, unnest does not first copy each array to a store of its own.
+        shape = "${}::{}" if self.single else "unnest(${}::{}[])"
+        slots = ", ".join(shape.format(next(self._numbers), type.name) for type in _types(write))
+        return f"(SELECT {slots}) AS given({', '.join(write.columns)})"
 
 
-def _guard(guard: InsertNew | Revise, slots: _Slots) -> str:
+def _guard(guard: InsertNew | Revise, slots: _Slots, last_slot: int) -> str:
     table = guard.table.name
     if isinstance(guard, InsertNew):
-        revision = f"(SELECT headrace_catalog_revision({SWITCH_LOCK})) = {slots.next('int8')}"
+        revision = f"(SELECT headrace_catalog_revision({SWITCH_LOCK})) = ${last_slot}::int8"
         return (
             f"INSERT INTO {table} ({', '.join(guard.columns)}) SELECT * FROM {slots.given(guard)} "
             f"WHERE {revision} ON CONFLICT ({', '.join(guard.unique)}) DO NOTHING RETURNING id"

@@ -10,6 +10,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from operator import attrgetter
 from typing import Any
 
 import psycopg
@@ -22,6 +23,8 @@ _MOST_PREPARED = 200
 _WAIT_SECONDS = 3
 _LOOKS_A_SECOND = 10
 _SYNC, _ERROR, _ROWS = pq.ExecStatus.PIPELINE_SYNC, pq.ExecStatus.FATAL_ERROR, pq.ExecStatus.TUPLES_OK
+_STATUS = attrgetter("command_status")
+_BINARY = pq.Format.BINARY
 
 
 class Link:
@@ -54,19 +57,19 @@ class Link:
             self.close(psycopg.ProgrammingError("a statement was sent before the last one ended"))
         if self.broken:
             raise self.broken
-        data, types, formats = values, None, [pq.Format.BINARY] * len(values)
+        data, types, formats = values, None, [_BINARY] * len(values)
         if values and not binary:
             data = self._transformer.dump_sequence(values, [PyFormat.AUTO] * len(values))
             types, formats = self._transformer.types, self._transformer.formats or []
         try:
             if not prepare:
-                self._pq.send_query_params(sql, data, types, formats, pq.Format.BINARY)
+                self._pq.send_query_params(sql, data, types, formats, _BINARY)
                 return
             if (name := self._prepared.get((sql, types))) is None:
                 # Behind a pooler that mixes sessions up, a counted name could run another link's statement.
                 name = self._prepared[sql, types] = sha256(b"%b%a" % (sql, types)).hexdigest()[:24].encode()
                 self._pq.send_prepare(name, sql, types)
-            self._pq.send_query_prepared(name, data, formats, pq.Format.BINARY)
+            self._pq.send_query_prepared(name, data, formats, _BINARY)
         except psycopg.Error as error:
             self.close(error)
             raise
@@ -74,8 +77,11 @@ class Link:
     async def run(self, of: int = -1) -> list[Row]:
         """Run what was queued, and return the rows of one statement, counted from the end."""
         await self._round_trip(math.inf)
+        if self.broken:
+            raise self.broken
         results, self._results = self._results, []
-        if (result := [result for result in results if result.command_status][of]).status != _ROWS:
+        # Preparing a statement has a result too, with no status.
+        if (result := list(filter(_STATUS, results))[of]).status != _ROWS:
             return []
         self._transformer.set_pgresult(result)
         rows = self._transformer.load_rows(0, result.ntuples, tuple)
@@ -89,6 +95,8 @@ class Link:
         for setting in settings:
             self._pq.send_query_params(setting, None)
         await self._round_trip(patience)
+        if self.broken:
+            raise self.broken
 
     async def interrupt(self) -> None:
         """Have the server stop the statement that was given up, unless it ends in a moment."""
@@ -127,16 +135,14 @@ class Link:
                 self.on_close(self.broken)
         self._wake()
 
-    async def _round_trip(self, patience: float) -> None:
+    def _round_trip(self, patience: float) -> asyncio.Future[None]:
         self._results, self._patience, self._looks = [], patience, 0
         self._done = done = self._loop.create_future()
         self._write(sync=True)
         if not self._watching:
             self._watching = True
             self._loop.call_later(1 / _LOOKS_A_SECOND, self._read_unasked)
-        await done
-        if self.broken:
-            raise self.broken
+        return done
 
     def _write(self, sync: bool = False) -> None:
         try:

@@ -4,6 +4,8 @@ A deployment has one for each step, and one for starts. Queues take turns, so te
 backlogs and the like get lanes of their own: then none waits behind other work, nor makes it wait.
 """
 
+from functools import lru_cache
+
 POOLS = "@"
 """In place of a deployment. Delegated tasks queue under it, with their pool in place of a step."""
 
@@ -23,6 +25,7 @@ def queue_of(deployment: str, step: str = "", lane: str = "") -> str:
     return f"{deployment}/{step}{lane}"
 
 
+@lru_cache(4096)
 def parts_of(queue: str) -> tuple[str, str]:
     """Its deployment and step."""
     deployment, _, rest = queue.partition("/")

@@ -1,11 +1,13 @@
 """The scheduler's queries: load or claim executions, and write what was decided about them."""
 
+from operator import attrgetter
 from typing import Any
 
+from msgspec import Struct
 from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, func, select
 
 from headrace_store import events, gates, inputs, signalling
-from headrace_store.bulk import Batch, Delete, Insert, Revise, Upsert
+from headrace_store.bulk import Batch, Delete, Insert, Owned, Revise, Upsert
 from headrace_store.database import Connection, Query, Row, least, one_of, probe
 from headrace_store.tables import (
     answers,
@@ -141,67 +143,60 @@ _REVISE = Revise(
     ),
 )
 ADD_TASKS = Insert(tasks, tuple(tasks.c.keys()))
-_ADD_HISTORY = Insert(history, tuple(history.c.keys()))
-_JOB = ("execution_id", "queue", "rank", "task")
-ADD_JOBS, _DROP_JOBS = Insert(jobs, _JOB), Delete(jobs, _JOB)
+_JOB, _LISTENER = ("execution_id", "queue", "rank", "task"), ("execution_id", "topic")
+ADD_JOBS = Insert(jobs, _JOB)
 SET_TIMERS = Upsert(timers, ("execution_id", "worker", "due_at"))
-_DROP_TIMERS = Delete(timers, ("execution_id", "worker"))
-_ADD_ATTACHMENTS = Insert(attachments, tuple(attachments.c.keys()))
-_DROP_ATTACHMENTS = Delete(attachments, ("execution_id", "number"))
-_ADD_LOG_LINES = Insert(log_lines, tuple(log_lines.c.keys()))
-_ADD_ANSWERS = Insert(answers, tuple(answers.c.keys()))
-_ADD_PARTS = Insert(parts, tuple(parts.c.keys()))
-_ADD_UNDOABLES = Insert(undoables, tuple(undoables.c.keys()))
-_LISTENER = ("execution_id", "topic")
-_ADD_LISTENERS, _DROP_LISTENERS = Insert(listeners, _LISTENER), Delete(listeners, _LISTENER)
 
 
-class Changes:
-    """The rows of one commit, in the column order of the writes above."""
+class Changes(Struct):
+    """The rows of one commit. `_WRITES` says where each field goes, and the order of its columns."""
 
-    def __init__(self) -> None:
-        self.executions: list[Row] = []
-        self.tasks: list[Row] = []
-        self.history: list[Row] = []
-        self.added_jobs: list[Row] = []
-        self.dropped_jobs: list[Row] = []
-        self.set_timers: list[Row] = []
-        self.dropped_timers: list[Row] = []
-        self.added_attachments: list[Row] = []
-        self.dropped_attachments: list[Row] = []
-        self.log_lines: list[Row] = []
-        self.answers: list[Row] = []
-        self.parts: list[Row] = []
-        self.undoables: list[Row] = []
-        self.added_listeners: list[Row] = []
-        self.dropped_listeners: list[Row] = []
-        self.signals: list[Row] = []
-        self.heard_signals: list[Row] = []
-        self.line: list[Row] = []
-        self.stirs: list[Row] = []
+    executions: list[Row] = []
+    tasks: list[Row] = []
+    history: list[Row] = []
+    dropped_jobs: list[Row] = []
+    added_jobs: list[Row] = []
+    dropped_timers: list[Row] = []
+    set_timers: list[Row] = []
+    added_attachments: list[Row] = []
+    dropped_attachments: list[Row] = []
+    log_lines: list[Row] = []
+    answers: list[Row] = []
+    parts: list[Row] = []
+    undoables: list[Row] = []
+    added_listeners: list[Row] = []
+    dropped_listeners: list[Row] = []
+    signals: list[Row] = []
+    heard_signals: list[Row] = []
+    line: list[Row] = []
+    stirs: list[Row] = []
 
     async def write_if_unchanged(self, db: Connection, last: bool = False) -> set[str]:
         """Returns the executions that were written. Nothing at all is written for the others."""
         if not self.executions:
             return set()
-        owned = [
-            (ADD_TASKS, self.tasks),
-            (_ADD_HISTORY, self.history),
-            (_DROP_JOBS, self.dropped_jobs),
-            (ADD_JOBS, self.added_jobs),
-            (_DROP_TIMERS, self.dropped_timers),
-            (SET_TIMERS, self.set_timers),
-            (_ADD_ATTACHMENTS, self.added_attachments),
-            (_DROP_ATTACHMENTS, self.dropped_attachments),
-            (_ADD_LOG_LINES, self.log_lines),
-            (_ADD_ANSWERS, self.answers),
-            (_ADD_PARTS, self.parts),
-            (_ADD_UNDOABLES, self.undoables),
-            (_ADD_LISTENERS, self.added_listeners),
-            (_DROP_LISTENERS, self.dropped_listeners),
-            (signalling.SEND, self.signals),
-            (signalling.DROP, self.heard_signals),
-            (gates.JOIN_LINE, self.line),
-            (gates.STIR, self.stirs),
-        ]
+        owned = list(zip(_WRITES.values(), _ROWS(self), strict=True))
         return await db.write(Batch(_REVISE, self.executions, owned), last)
+
+
+_WRITES: dict[str, Owned] = {
+    "tasks": ADD_TASKS,
+    "history": Insert(history, tuple(history.c.keys())),
+    "dropped_jobs": Delete(jobs, _JOB),
+    "added_jobs": ADD_JOBS,
+    "dropped_timers": Delete(timers, ("execution_id", "worker")),
+    "set_timers": SET_TIMERS,
+    "added_attachments": Insert(attachments, tuple(attachments.c.keys())),
+    "dropped_attachments": Delete(attachments, ("execution_id", "number")),
+    "log_lines": Insert(log_lines, tuple(log_lines.c.keys())),
+    "answers": Insert(answers, tuple(answers.c.keys())),
+    "parts": Insert(parts, tuple(parts.c.keys())),
+    "undoables": Insert(undoables, tuple(undoables.c.keys())),
+    "added_listeners": Insert(listeners, _LISTENER),
+    "dropped_listeners": Delete(listeners, _LISTENER),
+    "signals": signalling.SEND,
+    "heard_signals": signalling.DROP,
+    "line": gates.JOIN_LINE,
+    "stirs": gates.STIR,
+}
+_ROWS = attrgetter(*_WRITES)

@@ -127,7 +127,7 @@ def _body(data: bytes, charset: str | None) -> Any:
     except LookupError:
         raise InvalidArgument(f"the answer has the unknown charset {charset!r:.100}") from None
     try:
-        values.check_json(text.encode(), "the answer")
+        values.decode_strictly(text.encode(), "the answer")
     except InvalidArgument:
         return text or None
     return values.decode(text, "the answer")

@@ -36,9 +36,9 @@ def act_of(given: actions_pb2.Action, actor: str, now: int) -> Act:
     elif action is Action.SKIP:
         if not given.step:
             raise InvalidArgument("skip needs the name of a step")
-        values.check_json(payload.data, "the skipped step's output")
+        values.decode_strictly(payload.data, "the skipped step's output")
     elif action is Action.RESTART:
-        values.check_json(payload.data, "the restart's data")
+        values.decode_strictly(payload.data, "the restart's data")
     expires_in = length_of(given.expires_in, "expires_in") if given.HasField("expires_in") else None
     if expires_in == 0:
         raise InvalidArgument("expires_in is zero, which leaves no time; give more, or leave it out")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable
+from operator import itemgetter
 
 from headrace.errors import HeadraceError, Unavailable
 from headrace.statuses import ExecutionStatus
@@ -13,11 +14,13 @@ from headrace_scheduler import counts
 from headrace_scheduler.agenda import CONTENDED, Agenda
 from headrace_scheduler.commit import Commit
 from headrace_scheduler.entries import Entry
+from headrace_scheduler.orders import Order
 from headrace_scheduler.waiters import Waiters
 from headrace_store.database import Row
 
 # How long another replica counts as present after it was heard, in seconds.
 _COMPANY = 5
+_RUNNING, _DUE_AT = ExecutionStatus.RUNNING, itemgetter(2)
 
 
 class Aftermath:
@@ -58,34 +61,35 @@ class Aftermath:
         return None
 
     def _settle(self, commit: Commit) -> None:
-        agenda = self._agenda
-        changed, running, revoked = list[str](), list[str](), list[str]()
-        jobs: list[Row] = []
+        agenda, changes, births = self._agenda, commit.changes, commit.births
         for id in commit.faulty:
             agenda.aside.put_faulty(id)
+        changed, running, ended, revoked = list[str](), list[str](), list[str](), list[str]()
+        jobs: list[Row] = []
         timed = False
         for id, entry in commit.entries.items():
-            if commit.holds(entry):
-                if entry.fired and not timed:
-                    timed = counts.time_timer(entry, commit.now)
-                self._act_on(entry, commit)
-                revoked += entry.revoked
-                # Not only its new jobs: a claim may have skipped the others while this commit had it locked.
-                jobs += entry.job_rows
-                if entry.history:
-                    (running if entry.state.status is ExecutionStatus.RUNNING else changed).append(id)
-            else:
+            if not commit.holds(entry):
                 self._undo(entry, commit)
                 # A stale cache can be put right at once; a lock needs a moment.
                 agenda.aside.put(id, CONTENDED / 1e6 if entry.fresh else 0, entry.orders)
+                continue
+            if entry.fired and not timed:
+                timed = counts.time_timer(entry, commit.now)
+            self._act_on(entry, commit)
+            revoked += entry.revoked
+            # Not only its new jobs: a claim may have skipped the others while this commit had it locked.
+            jobs += entry.job_rows
+            if entry.history:
+                (running if entry.state.status is _RUNNING else changed).append(id)
+            if entry.state.reason is not None:
+                ended.append(id)
         for order in commit.orders:
-            if order.execution_id not in commit.entries and agenda.aside.keep_back([order]) and order.stream:
-                # The worker spoke of an execution that does not exist.
-                if order.report is not None:
-                    order.stream.acknowledge(order.report)
-                elif isinstance(order.command, Heartbeat):
-                    order.stream.revoke(order.command.token)
-        changes, births = commit.changes, commit.births
+            if order.execution_id not in commit.entries:
+                self._dismiss(order)
+        if ended:
+            self._waiters.lately.update(ended)
+        if revoked:
+            agenda.revoke(revoked)
         if births is not None:
             jobs += births.jobs
             agenda.ring_by(min(births.timers, default=None))
@@ -93,15 +97,15 @@ class Aftermath:
             agenda.signal_by(commit.now)
         elif changes.stirs:
             agenda.signal_by(min(due_at for _, due_at, *_ in changes.stirs))
-        agenda.revoke(revoked)
+        if changes.set_timers:
+            agenda.ring_by(min(map(_DUE_AT, changes.set_timers)))
         queues: dict[str, int] = {}
         for _, queue, rank, _ in jobs:
             queues[queue] = min(rank, queues[queue]) if queue in queues else rank
         agenda.look_for_work(queues.items())
-        agenda.ring_by(min((due_at for _, _, due_at in commit.changes.set_timers), default=None))
-        if (
+        if time.monotonic() < self._company_until and (
             queues or changed or running or revoked or any(commit.in_hand.values())
-        ) and time.monotonic() < self._company_until:
+        ):
             notice = Notice(
                 ready_queues=queues,
                 changed_executions=changed,
@@ -112,40 +116,42 @@ class Aftermath:
             )
             self._bus.publish(bus.WORK, notice)
 
+    def _dismiss(self, order: Order) -> None:
+        """Unless it is only set aside, the worker spoke of an execution that does not exist."""
+        if self._agenda.aside.keep_back([order]) and order.stream:
+            if order.report is not None:
+                order.stream.acknowledge(order.report)
+            elif isinstance(order.command, Heartbeat):
+                order.stream.revoke(order.command.token)
+
     def _act_on(self, entry: Entry, commit: Commit) -> None:
-        record = entry.record
-        if record.id in commit.written:
+        record, state, agenda = entry.record, entry.state, self._agenda
+        id = record.id
+        if id in commit.written:
             counts.count(entry)
             entry.stored()
+        # A caller who finds an execution cached counts on this replica's next commit to answer.
         if entry.fresh:
-            self._agenda.aside.forgive(record.id)
-        self._keep_cache(entry)
+            agenda.aside.forgive(id)
+            if entry.handouts:
+                agenda.cache[id] = record
+        if not entry.handouts and (entry.fresh or state.status is not _RUNNING):
+            agenda.cache.pop(id, None)
         for handout in entry.handouts:
             if handout.stream.ended:
-                self._agenda.hand_back(handout.token)
+                agenda.hand_back(handout.token)
             elif handout.token in handout.stream.held:
                 try:
                     commit.supplies.send(entry, handout, self._public_url)
                 except (ValueError, LookupError):
                     # Its lease runs out, so the task fails in the ordinary way.
-                    log.exception("a task's inputs could not be read", execution_id=record.id)
+                    log.exception("a task's inputs could not be read", execution_id=id)
                     del handout.stream.held[handout.token]
         for order in entry.orders:
             if order.stream is not None and order.report is not None:
                 order.stream.acknowledge(order.report)
-        if entry.state.reason is not None:
-            self._waiters.lately.add(record.id)
-        if record.id in self._waiters:
-            self._waiters.tell(record.id, entry.state.status, record.revision, entry.result)
-
-    def _keep_cache(self, entry: Entry) -> None:
-        # A caller who finds an execution cached counts on this replica's next commit to answer.
-        record, cache = entry.record, self._agenda.cache
-        if entry.handouts:
-            if entry.fresh:
-                cache[record.id] = record
-        elif entry.fresh or entry.state.status is not ExecutionStatus.RUNNING:
-            cache.pop(record.id, None)
+        if state.reason is not None or id in self._waiters.watched:
+            self._waiters.tell(id, state.status, record.revision, entry.result)
 
     def _undo(self, entry: Entry, commit: Commit) -> None:
         self._agenda.cache.pop(entry.record.id, None)
@@ -157,7 +163,7 @@ class Aftermath:
 
     def _abandon(self, commit: Commit) -> None:
         """The commit may or may not have gone through. Its orders are safe to repeat."""
-        self._agenda.take_back(commit.orders)
+        self._agenda.inbox.put_back(commit.orders)
         self._agenda.look_for_work(commit.queues)
         self._agenda.ring_by(commit.now, floor=0)
         for entry in commit.entries.values():

@@ -25,9 +25,9 @@ class Agenda:
         self.inbox = Inbox()
         self.cache: WeakValueDictionary[str, Record] = WeakValueDictionary()
         """Executions whose tasks are with this replica's workers."""
-        self.aside = Aside(self.take_back)
+        self.aside = Aside(self.inbox.put_back)
         self.alarm = Alarm()
-        self.to_obey, self.to_claim = asyncio.Event(), asyncio.Event()
+        self.to_claim = asyncio.Event()
         self.signal_by: Callable[[int], None]
         """Wakes the loop for signals and limits, which sets this."""
 
@@ -37,13 +37,8 @@ class Agenda:
             self.inbox or self.aside.ids or self.dispatch.could_claim() or self.alarm.at <= self._db.now()
         )
 
-    def submit(self, order: Order) -> None:
-        self.inbox.add(order)
-        self.to_obey.set()
-
-    def take_back(self, orders: Iterable[Order]) -> None:
-        self.inbox.put_back(orders)
-        self.to_obey.set()
+    def submit(self, *orders: Order) -> None:
+        self.inbox.add(orders)
 
     def hand_back(self, token: str) -> None:
         self.submit(Order(execution_of(token), HandBack(token)))

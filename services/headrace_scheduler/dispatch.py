@@ -85,16 +85,16 @@ class Dispatch:
     def could_claim(self) -> bool:
         if self._to_hold:
             return True
-        if not any(stream.free > 0 for stream in self.streams):
+        if not (self._ready and any(stream.free > 0 for stream in self.streams)):
             return False
         return any(stream.room(queue) > 0 for queue in self._ready for stream in self._serving(queue))
 
     def others_wait(self, stream: WorkerStream, but: str | None) -> bool:
         """Whether there are jobs that this worker could run, those of one deployment aside."""
-        return any(
-            parts_of(queue)[0] != but and stream.room(queue) > 0 and stream in self._serving(queue)
-            for queue in self._ready
-        )
+        for queue in self._ready:
+            if parts_of(queue)[0] != but and stream.room(queue) > 0 and stream in self._serving(queue):
+                return True
+        return False
 
     def turns(self) -> Iterator[tuple[str, int, list[WorkerStream], int]]:
         """Queues in turn, each with its floor, the workers that serve it and its share of their free slots.

@@ -5,6 +5,7 @@ They keep out of each other's way as replicas do, by locks and revisions.
 """
 
 import asyncio
+from operator import attrgetter
 
 from headrace.statuses import Reason
 from headrace_lifecycle.reports import Complete
@@ -23,6 +24,9 @@ _ORDERS_PER_COMMIT = 128
 _BYTES_PER_COMMIT = 4 << 20
 # How long an execution keeps its slot from step to step while others wait for one.
 _TURN = 50_000
+# A sample is enough to tell quick steps from slow ones.
+_TIMED_PER_COMMIT = 16
+_EXECUTION, _FINISHED = attrgetter("execution_id"), Reason.FINISHED
 
 
 class Obeying:
@@ -35,82 +39,89 @@ class Obeying:
     def close(self) -> None:
         """`run` returns once the orders in hand are stored."""
         self._closed = True
-        self._agenda.to_obey.set()
+        self._agenda.inbox.wake()
 
     async def run(self) -> None:
         # Two commits at a time, so that one is decided while the other is written.
         await asyncio.gather(self._keep_committing(), self._keep_committing())
 
     async def _keep_committing(self) -> None:
-        agenda = self._agenda
-        while agenda.inbox or not self._closed:
+        inbox = self._agenda.inbox
+        while True:
+            if not inbox:
+                if self._closed:
+                    return inbox.wake()
+                await inbox.wait()
             if orders := self._take():
                 commit = Commit(self._reader, self._db.now(), orders)
                 if await self._aftermath.of(commit, self._store(commit)):
                     if self._closed:
                         # Workers send their reports again.
-                        agenda.inbox.clear()
+                        inbox.clear()
                     await asyncio.sleep(0.1)
-            elif not (agenda.inbox or self._closed):
-                agenda.to_obey.clear()
-                await agenda.to_obey.wait()
 
     def _take(self) -> list[Order]:
         """An execution's orders keep their order: those that the other commit is working on wait for it."""
-        agenda, free = self._agenda, list[Order]()
-        for order in agenda.aside.keep_back(agenda.inbox.take(_ORDERS_PER_COMMIT, _BYTES_PER_COMMIT)):
-            (self._behind if order.execution_id in self._in_flight else free).append(order)
-        return free
+        agenda, busy = self._agenda, self._in_flight
+        orders = agenda.aside.keep_back(agenda.inbox.take(_ORDERS_PER_COMMIT, _BYTES_PER_COMMIT))
+        if busy.isdisjoint(map(_EXECUTION, orders)):
+            return orders
+        self._behind += [order for order in orders if order.execution_id in busy]
+        return [order for order in orders if order.execution_id not in busy]
 
     async def _store(self, commit: Commit) -> None:
-        ids = {order.execution_id for order in commit.orders}
-        self._in_flight |= ids
+        ids = dict.fromkeys(map(_EXECUTION, commit.orders))
+        self._in_flight.update(ids)
         try:
-            await self._decide_and_write(commit)
+            cached, missing = self._agenda.cache.get, []
+            for id in ids:
+                if record := cached(id):
+                    commit.entries[id] = Entry(record, record.state, False)
+                else:
+                    missing.append(id)
+            if missing:
+                await commit.admit(self._db, await self._db.fetch(transitions.LOAD, ids=missing))
+            self._decide(commit)
+            await commit.write(self._db)
         finally:
-            self._in_flight -= ids
+            self._in_flight.difference_update(ids)
             if self._behind:
-                self._agenda.take_back(self._behind)
+                self._agenda.inbox.put_back(self._behind)
                 self._behind = []
 
-    async def _decide_and_write(self, commit: Commit) -> None:
-        missing = set()
-        for order in commit.orders:
-            if order.execution_id not in commit.entries:
-                if record := self._agenda.cache.get(order.execution_id):
-                    commit.entries[record.id] = Entry(record, record.state, fresh=False)
-                else:
-                    missing.add(order.execution_id)
-        if missing:
-            await commit.admit(self._db, await self._db.fetch(transitions.LOAD, ids=list(missing)))
-        full = [stream for stream in self._agenda.dispatch.streams if stream.free <= 0]
-        for order in commit.orders:
-            if order.stream is not None and order.report is not None:
+    def _decide(self, commit: Commit) -> None:
+        dispatch, entries, orders = self._agenda.dispatch, commit.entries, commit.orders
+        full = [stream for stream in dispatch.streams if stream.free <= 0]
+        timed = [
+            (entry, task.step, order.took)
+            for order in orders[:: len(orders) // _TIMED_PER_COMMIT + 1]
+            if order.took
+            and (entry := entries.get(order.execution_id))
+            and (task := entry.state.claimed(order.report or ""))
+        ]
+        for order in orders:
+            stream, command = order.stream, order.command
+            if stream is not None and order.report is not None:
                 # Freed here and not on arrival, so that no claim takes the slot before the next step can.
-                order.stream.held.pop(order.report, None)
-            if entry := commit.entries.get(order.execution_id):
-                entry.orders.append(order)
-                self._obey(commit, entry, order, order.stream in full)
+                stream.held.pop(order.report, None)
+            if (entry := entries.get(order.execution_id)) is None:
+                continue
+            entry.orders.append(order)
+            record = entry.record
+            if (
+                order.may_follow
+                and stream
+                and type(command) is Complete
+                and self._keeps_slot(record, stream, commit.now, stream in full)
+            ):
+                command = Complete(
+                    command.token, command.output, command.delay, stream.taker(record.id, record.deployment)
+                )
+            commit.apply(entry, command, stream, order.report)
+        for entry, step, took in timed:
+            dispatch.packing.note_step(entry.record.deployment, step, took, entry.state.reason is _FINISHED)
         # The slots of executions that ended can be filled while this is being written.
         self._agenda.look_for_work()
-        await commit.write(self._db)
-
-    def _obey(self, commit: Commit, entry: Entry, order: Order, was_full: bool) -> None:
-        record, stream, command = entry.record, order.stream, order.command
-        timed = entry.state.claimed(order.report) if order.took and order.report else None
-        if (
-            order.may_follow
-            and stream
-            and type(command) is Complete
-            and self._keeps_slot(record, stream, commit.now, was_full)
-        ):
-            command = Complete(
-                command.token, command.output, command.delay, stream.taker(record.id, record.deployment)
-            )
-        commit.apply(entry, command, stream, order.report)
-        if timed:
-            ended = entry.state.reason is Reason.FINISHED
-            self._agenda.dispatch.packing.note_step(record.deployment, timed.step, order.took, ended)
 
     def _keeps_slot(self, record: Record, stream: WorkerStream, now: int, was_full: bool) -> bool:
         if stream.free <= 0 or not stream.serves(record):

@@ -1,7 +1,9 @@
 """Commands that wait for the next commit."""
 
+import asyncio
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Awaitable, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -22,10 +24,14 @@ class Order(Struct, gc=False):
     """How long the step ran, in microseconds, if the worker said."""
 
 
+_SIZE = attrgetter("size")
+
+
 class Inbox:
     def __init__(self) -> None:
         self._orders: deque[Order] = deque()
         self._bytes = 0
+        self._idle: list[asyncio.Future[None]] = []
 
     def __len__(self) -> int:
         return len(self._orders)
@@ -34,14 +40,15 @@ class Inbox:
     def full(self) -> bool:
         return len(self._orders) > 20_000 or self._bytes > 32 << 20
 
-    def add(self, order: Order) -> None:
-        self._orders.append(order)
-        self._bytes += order.size
+    def add(self, orders: Sequence[Order]) -> None:
+        self._orders += orders
+        self._bytes += sum(map(_SIZE, orders))
+        self.wake()
 
-    def put_back(self, orders: Iterable[Order]) -> None:
-        for order in reversed(list(orders)):
-            self._orders.appendleft(order)
-            self._bytes += order.size
+    def put_back(self, orders: Sequence[Order]) -> None:
+        self._orders.extendleft(reversed(orders))
+        self._bytes += sum(map(_SIZE, orders))
+        self.wake()
 
     def clear(self) -> None:
         self._orders.clear()
@@ -49,8 +56,22 @@ class Inbox:
 
     def take(self, count: int, room: int) -> list[Order]:
         taken: list[Order] = []
+        if len(self._orders) <= count and self._bytes <= room:
+            taken += self._orders
+            self.clear()
+            return taken
         while self._orders and len(taken) < count and room > 0:
             taken.append(order := self._orders.popleft())
             self._bytes -= order.size
             room -= order.size
+        self.wake()
         return taken
+
+    def wait(self) -> Awaitable[None]:
+        """Until there may be orders that nobody else was woken for."""
+        self._idle.append(woken := asyncio.get_running_loop().create_future())
+        return woken
+
+    def wake(self) -> None:
+        if self._idle and not (woken := self._idle.pop()).done():
+            woken.set_result(None)

@@ -90,14 +90,10 @@ async def report(agenda: Agenda, request: pb.ReportTasksRequest, output_limit: i
     if agenda.inbox.full:
         raise Overloaded("the scheduler has too many reports in hand; try again shortly")
     stream, pools = WorkerStream(pb.Hello(), {}, polls=True), dict[str, str | None]()
-    orders = [
-        *(reports.order_of_log(stream, entry) for entry in request.logs),
-        *(reports.order_of_heartbeat(stream, token) for token in request.heartbeats),
-        *(reports.order_of_report(stream, one, output_limit) for one in request.reports),
-    ]
+    orders = reports.orders_of(stream, request, output_limit)
     for place, (order, token) in enumerate(zip(orders, tokens, strict=True)):
         order.command, order.report = _Noted(order.command, token, pools), str(place)
-        agenda.submit(order)
+    agenda.submit(*orders)
     owed = {order.report for order in orders}
     try:
         async with asyncio.timeout(wire.WAIT_SECONDS):

@@ -57,8 +57,9 @@ async def read(context: rpc.Context, first: bool = False) -> Any:
         raise InvalidArgument(
             "only a worker's first message may have a hello; connect again to change offers"
         )
-    for what in ("heartbeats", "reports", "logs"):
-        _check_length(getattr(message, what), what)
+    if len(message.reports) + len(message.heartbeats) + len(message.logs) > _MOST_ENTRIES:
+        for what in ("heartbeats", "reports", "logs"):
+            _check_length(getattr(message, what), what)
     return message
 
 
@@ -69,35 +70,43 @@ def _check_length(entries: Sized, what: str) -> None:
         )
 
 
-def order_of_heartbeat(stream: WorkerStream, token: str) -> Order:
-    return Order(_execution_of(token), Heartbeat(token), stream)
+def orders_of(
+    stream: WorkerStream, message: pb.WorkRequest | pb.ReportTasksRequest, output_limit: int
+) -> list[Order]:
+    """For its logs, its heartbeats and its reports, in that order."""
+    orders = []
+    for entry in message.logs:
+        orders.append(_order_of_log(stream, entry))
+    for token in message.heartbeats:
+        orders.append(Order(_execution_of(token), Heartbeat(token), stream))
+    for report in message.reports:
+        orders.append(_order_of_report(stream, report, output_limit))
+    return orders
 
 
-def order_of_log(stream: WorkerStream, entry: pb.LogEntry) -> Order:
-    level, text = (
-        entry.level if entry.level in _LEVELS else "INFO",
-        values.clipped(entry.text, LOG_LINE_LENGTH),
-    )
+def _order_of_log(stream: WorkerStream, entry: pb.LogEntry) -> Order:
+    level = entry.level if entry.level in _LEVELS else "INFO"
+    text = values.clipped(entry.text, LOG_LINE_LENGTH)
     return Order(
         _execution_of(entry.token), Log(entry.token, entry.number, level, text), stream, size=len(text)
     )
 
 
-def order_of_report(stream: WorkerStream, report: pb.Report, output_limit: int) -> Order:
-    token, result = report.token, report.WhichOneof("result")
+def _order_of_report(stream: WorkerStream, report: pb.Report, output_limit: int) -> Order:
+    token = report.token
     try:
-        command = _command(token, result, report, output_limit)
+        command = _command(token, report, output_limit)
     except InvalidArgument as error:
         # Another attempt would repeat the step's effects and end the same way.
         command = Fail(token, Failure(type(error).__name__, str(error)), terminal=True)
     size = len(command.output) if type(command) is Complete else report.ByteSize()
-    return Order(
-        _execution_of(token), command, stream, token, report.keeps_inputs, size, report.ran_microseconds
-    )
+    # A token that this replica gave out needs no checking.
+    id = record.id if (record := stream.held.get(token)) else _execution_of(token)
+    return Order(id, command, stream, token, report.keeps_inputs, size, report.ran_microseconds)
 
 
-def _command(token: str, result: str | None, report: pb.Report, limit: int) -> Command:
-    match result:
+def _command(token: str, report: pb.Report, limit: int) -> Command:
+    match result := report.WhichOneof("result"):
         case "output":
             delay = length_of(report.delay, "the delay") if report.HasField("delay") else 0
             return Complete(token, _json(report.output, limit, "the step's output"), delay)
@@ -136,7 +145,7 @@ def _command(token: str, result: str | None, report: pb.Report, limit: int) -> C
 
 def _json(data: bytes, limit: int, what: str) -> bytes:
     values.check_size(len(data), limit, what)
-    values.check_json(data, what)
+    values.decode_strictly(data, what)
     return data
 
 

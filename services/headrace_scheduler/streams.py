@@ -14,6 +14,9 @@ from headrace_lifecycle.claims import Taker
 from headrace_scheduler.records import Record
 from headrace_store.queues import APART
 
+# An acknowledgement holds nothing up, so it waits this many seconds for a message that is going anyway.
+_WAIT_FOR_A_LIFT = 0.01
+
 
 def execution_of(token: str) -> str:
     return token.partition(".")[0]
@@ -57,6 +60,7 @@ class WorkerStream:
         self._room = 0
         """In the last of those, in bytes."""
         self._acknowledged: list[str] = []
+        self._lift: asyncio.TimerHandle | None = None
         self._revoked: list[str] = []
         self.wake = asyncio.Event()
 
@@ -91,11 +95,11 @@ class WorkerStream:
         if self._room <= 0 or not self._unsent:
             self._unsent.append(pb.WorkResponse())
             self._room = wire.MESSAGE_BYTES
+            self.wake.set()
         return self._unsent[-1]
 
     def added(self, size: int) -> None:
         self._room -= size
-        self.wake.set()
 
     def take_back_unsent(self) -> list[str]:
         """The tokens of the tasks that never left."""
@@ -104,8 +108,11 @@ class WorkerStream:
         return tokens
 
     def acknowledge(self, token: str) -> None:
+        if self.polls or self.draining:
+            self.wake.set()
+        elif not (self._acknowledged or self.wake.is_set()):
+            self._lift = asyncio.get_running_loop().call_later(_WAIT_FOR_A_LIFT, self.wake.set)
         self._acknowledged.append(token)
-        self.wake.set()
 
     def revoke(self, token: str) -> None:
         if token in self.held:
@@ -133,7 +140,11 @@ class WorkerStream:
         if self._unsent:
             # An acknowledgement must not overtake the task that follows from it.
             return message
+        if self._lift:
+            self._lift.cancel()
+            self._lift = None
         message.acknowledged.extend(self._acknowledged)
-        message.revoked.extend(self._revoked)
+        if self._revoked:
+            message.revoked.extend(self._revoked)
         self._acknowledged, self._revoked = [], []
         return message

@@ -45,9 +45,6 @@ class Lately:
         self._ids, self._older = set[str](), set[str]()
         self._since, self._began = time.monotonic(), time.time()
 
-    def add(self, id: str) -> None:
-        self.update((id,))
-
     def update(self, ids: Iterable[str]) -> None:
         if (now := time.monotonic()) - self._since > 2 * _YOUNG:
             self._ids, self._older, self._since = set(), self._ids, now
@@ -63,6 +60,8 @@ class Waiters:
     def __init__(self, db: Database, running_here: Container[str]) -> None:
         self._db, self._running_here = db, running_here
         self._waiting: dict[str, list[_Waiter]] = {}
+        self.watched: set[str] = set()
+        """The executions for which someone waits for more than an ending."""
         self.lately = Lately()
         self._count = 0
         self._unread: set[str] = set()
@@ -83,11 +82,9 @@ class Waiters:
         self._waiting.setdefault(id, []).append(
             _Waiter(statuses, reply, time.monotonic() + wire.WAIT_SECONDS, after_revision)
         )
-        if (
-            statuses
-            or after_revision is not None
-            or (id not in self._running_here and self.lately.may_have_ended(id))
-        ):
+        if statuses or after_revision is not None:
+            self.watched.add(id)
+        if id in self.watched or (id not in self._running_here and self.lately.may_have_ended(id)):
             self._unread.add(id)
             self._wake.set()
 
@@ -95,7 +92,7 @@ class Waiters:
         """Answer those whom this status satisfies, and those who have waited their time."""
         if id not in self._waiting:
             return
-        if status is ExecutionStatus.SUCCEEDED and output is None:
+        if output is None and status is ExecutionStatus.SUCCEEDED:
             self.read_again([id])
             return
         now, ended = time.monotonic(), status in TERMINAL
@@ -109,19 +106,17 @@ class Waiters:
                 staying.append(waiter)
         if staying:
             self._waiting[id] = staying
+        else:
+            self.watched.discard(id)
 
     def read_again(self, ids: Iterable[str] | None = None) -> None:
-        self._unread.update(self._waiting if ids is None else [id for id in ids if id in self._waiting])
+        self._unread.update(self._waiting if ids is None else filter(self._waiting.__contains__, ids))
         if self._unread:
             self._wake.set()
 
     def began(self, ids: Iterable[str]) -> None:
         """They are RUNNING now, which is no news to those who wait only for an ending."""
-        self.read_again(
-            id
-            for id in ids
-            if any(one.statuses or one.after_revision is not None for one in self._waiting.get(id, ()))
-        )
+        self.read_again(self.watched.intersection(ids))
 
     async def finish(self) -> None:
         """Answer with the status so far. Refusals from one replica after another would look like an outage."""
@@ -170,6 +165,7 @@ class Waiters:
             )
 
     def _refuse(self, id: str, error: HeadraceError) -> None:
+        self.watched.discard(id)
         for waiter in self._waiting.pop(id, ()):
             self._count -= 1
             waiter.reply(error)

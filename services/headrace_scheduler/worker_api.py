@@ -215,12 +215,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                     # It starts nothing more, so its version must not stay the current one.
                     self._withdraw(stream)
                     stream.wake.set()
-                for entry in message.logs:
-                    agenda.submit(reports.order_of_log(stream, entry))
-                for token in message.heartbeats:
-                    agenda.submit(reports.order_of_heartbeat(stream, token))
-                for report in message.reports:
-                    agenda.submit(reports.order_of_report(stream, report, self._output_limit))
+                agenda.submit(*reports.orders_of(stream, message, self._output_limit))
                 while agenda.inbox.full:
                     await asyncio.sleep(0.01)
                 message = await reports.read(context)

@@ -3,9 +3,11 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
+
+from msgspec import Struct
 
 from headrace import wire
 from headrace.context import LOG_LINES, Log
@@ -18,17 +20,15 @@ from headrace_worker.runner import Job, Runner
 from headrace_worker.shelf import Fetch, Shelf
 
 
-class _Held:
-    __slots__ = ("beat_at", "beat_every", "inputs", "line_count", "lines", "report", "task")
-
-    def __init__(self, task: pb.Task, inputs: Inputs | None, now: float) -> None:
-        self.task, self.inputs = task, inputs
-        self.beat_every = task.lease_ms / 3000
-        self.beat_at = now + self.beat_every
-        self.report: pb.Report | None = None
-        self.line_count = count()
-        self.lines: list[pb.LogEntry] = []
-        """Kept until the end, to be sent again on a new stream."""
+class _Held(Struct, eq=False):
+    task: pb.Task
+    inputs: Inputs | None
+    beat_every: float
+    beat_at: float
+    line_count: Iterator[int]
+    report: pb.Report | None = None
+    lines: list[pb.LogEntry] = []
+    """Kept until the end, to be sent again on a new stream."""
 
 
 class Holdings:
@@ -85,7 +85,7 @@ class Holdings:
         if not (self._reports or self._heartbeats or self._lines):
             return None
         # A report closes its task, so it must not overtake the task's lines.
-        lines = wire.take_message(self._lines)
+        lines = wire.take_message(self._lines) if self._lines else None
         reports = () if self._lines else wire.take_message(self._reports)
         heartbeats, self._heartbeats = self._heartbeats, []
         return pb.WorkRequest(reports=reports, heartbeats=heartbeats, logs=lines, draining=self.draining)
@@ -104,19 +104,20 @@ class Holdings:
                 self._runner.stop(token)
 
     def _accept(self, task: pb.Task, now: float) -> Job | None:
-        inputs = self._inputs_after(task.follows) if task.follows else Inputs(task)
-        held = self.held[task.token] = _Held(task, inputs, now)
+        inputs = self._inputs_after(follows) if (follows := task.follows) else Inputs(task)
+        token, beat_every = task.token, task.lease_ms / 3000
+        held = self.held[token] = _Held(task, inputs, beat_every, now + beat_every, count())
         if held.beat_at < self._alarm_at:
             self._set_alarm(held.beat_at)
         if self.draining or inputs is None:
-            self._finished([pb.Report(token=task.token, handed_back=True)])
+            self._finished([pb.Report(token=token, handed_back=True)])
             return None
         if inputs.missing:
             sizes = {name: size for name, size, _ in inputs.missing}
-            inputs.claim = self._shelf.claim(sizes, partial(self._fetched, task, inputs))
+            inputs.claim = self._shelf.claim(sizes, partial(self._fetched, token, inputs))
             if inputs.claim.done:
                 return None
-        return self._job(task, inputs)
+        return self._job(token, inputs)
 
     def _inputs_after(self, token: str) -> Inputs | None:
         before = self.held.get(token)
@@ -126,20 +127,21 @@ class Holdings:
         inputs.add_output(before.task.step, before.report.output)
         return inputs
 
-    def _fetched(self, task: pb.Task, inputs: Inputs, error: Exception | None) -> None:
+    def _fetched(self, token: str, inputs: Inputs, error: Exception | None) -> None:
         if error is not None:
-            self._finished([pb.Report(token=task.token, error=failure_of(error))])
+            self._finished([pb.Report(token=token, error=failure_of(error))])
         else:
-            self._runner.start([self._job(task, inputs)], self._output_limit)
+            self._runner.start([self._job(token, inputs)], self._output_limit)
 
-    def _job(self, task: pb.Task, inputs: Inputs) -> Job:
+    def _job(self, token: str, inputs: Inputs) -> Job:
+        held = self.held[token]
         if inputs.claim:
             inputs.fill(inputs.claim.data)
-        if task.repeat:
-            self._heartbeats.append(task.token)
+        if held.task.repeat:
+            self._heartbeats.append(token)
             self.to_send.set()
-        context = inputs.context(task, Log(partial(self._write_line, self.held[task.token])))
-        return task.token, self._steps[task.deployment][task.step], context
+        context = inputs.context(held.task, Log(partial(self._write_line, held)))
+        return token, self._steps[context.deployment][context.step], context
 
     def _write_line(self, held: _Held, level: str, text: str) -> None:
         """Called from the step's thread. One line past the limit goes out, so that the scheduler can say so."""

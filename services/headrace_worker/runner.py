@@ -36,7 +36,7 @@ class Runner:
         self._threads = Threads()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._reports: list[Report] = []
-        self._closed = self._recording = False
+        self._closed = self._recording = self._flushing = False
         if self._own_loop:
             threading.Thread(target=self._run_loop, name="headrace-steps", daemon=True).start()
 
@@ -72,6 +72,8 @@ class Runner:
         self._recording = spans.recording()
         for token, step, context in jobs:
             self._running[token] = self._loop.create_task(self._run(token, step, context, output_limit))
+        # Behind those tasks in the loop's next turn, so that the ones that end at once are not a turn late.
+        self._flush_soon()
 
     def _stop(self, token: str) -> None:
         if task := self._running.pop(token, None):
@@ -94,11 +96,15 @@ class Runner:
         _SECONDS.observe(took, (context.deployment, context.step))
         report.ran_microseconds = int(took * 1e6) + 1
         if self._running.pop(token, None):
-            if not self._reports:
-                self._loop.call_soon(self._flush)
             self._reports.append(report)
+            if not self._flushing:
+                self._flush_soon()
+
+    def _flush_soon(self) -> None:
+        self._flushing = True
+        self._loop.call_soon(self._flush)
 
     def _flush(self) -> None:
-        reports, self._reports = self._reports, []
-        if not self._home.is_closed():
+        reports, self._reports, self._flushing = self._reports, [], False
+        if reports and not self._home.is_closed():
             self._home.call_soon_threadsafe(self._on_reports, reports)

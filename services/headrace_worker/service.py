@@ -85,8 +85,8 @@ class Worker(Service):
 
     @property
     def tokens(self) -> Iterable[str]:
-        """Of the tasks that it holds."""
-        return self._holdings.held
+        """Of the tasks that it has yet to report on."""
+        return [token for token, held in self._holdings.held.items() if held.report is None]
 
     def abandon(self) -> None:
         """Stop without waiting for steps."""

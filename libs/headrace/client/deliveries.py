@@ -78,7 +78,7 @@ class Deliveries:
         ended = await wait_for(self._transport, WaitExecutionRequest(id=id), deadline)
         if ended.status != _SUCCEEDED:
             raise ExecutionFailed(await get_execution(self._transport, id))
-        return values.decode(ended.output, "the output")
+        return values.decode_strictly(ended.output, "the output")
 
 
 def _request(

@@ -33,7 +33,7 @@ def action_of(visit: Visit, name: str) -> Action:
         raise InvalidArgument("the step is not a name; give one such as ship, or ship[3] for one item")
     if data := visit.field("data").encode():
         # An answer cannot be taken back, so a slip of the keyboard must not become one.
-        values.check_json(data, "the data")
+        values.decode_strictly(data, "the data")
     expires_in = visit.field("expires_in")
     return Action(
         kind=kind_of(name),
