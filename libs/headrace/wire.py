@@ -35,15 +35,17 @@ MESSAGE_BYTES = 1 << 20
 WAIT_SECONDS = 20.0
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-KEEPALIVE_OPTIONS = [
+CONNECTION_OPTIONS = [
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
+    # A fixed window, since probing for one costs pings. The default of 64 KiB would stall every batch.
     ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", MESSAGE_BYTES),
 ]
 CHANNEL_OPTIONS = [
-    *KEEPALIVE_OPTIONS,
+    *CONNECTION_OPTIONS,
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),

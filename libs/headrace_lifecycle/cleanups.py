@@ -23,7 +23,8 @@ def remember(decision: Decision, step: Step, task: Task) -> None:
     state.undo_count += 1
     if step.name not in state.undo_steps:
         state.undo_steps += (step.name,)
-    decision.effects.append(MayUndo(state.undo_count, Undoable(step.undo, step.name, task.number, *seen)))
+    undoable = Undoable(step.undo, step.name, task.number, seen.outputs, seen.item, seen.iteration)
+    decision.effects.append(MayUndo(state.undo_count, undoable))
 
 
 def begin(decision: Decision) -> None:

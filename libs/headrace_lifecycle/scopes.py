@@ -6,8 +6,8 @@ depend on timing.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace import values
@@ -18,7 +18,7 @@ from headrace_lifecycle.state import State, Task
 from headrace_lifecycle.tree import Block, ForEach, Loop, Node, Parallel, Repeat, Switch, Workflow
 
 
-class Inputs(NamedTuple):
+class Inputs(Struct, frozen=True, gc=False):
     outputs: dict[str, int]
     """The task that holds each step's output."""
     item: tuple[int, int] | None
@@ -50,7 +50,7 @@ def outputs_in(workflow: Workflow, state: State, at: At) -> Iterator[tuple[int, 
 
 
 def set_output(workflow: Workflow, state: State, at: At, ordinal: int, output: Output) -> None:
-    scope, place = state.scopes[at], ordinal - first_ordinal(workflow, at)
+    scope, place = state.scopes[at], ordinal - first_ordinal(workflow, at) if at else ordinal
     outputs = scope.outputs
     if place > len(outputs):
         outputs += (0,) * (place - len(outputs))
@@ -87,6 +87,8 @@ def inputs_of(workflow: Workflow, state: State, task: Task) -> Inputs:
             cleanup.outputs | cleanup.current.outputs, cleanup.current.item, cleanup.current.iteration
         )
     at, item = task.at, None
+    if not (at or state.scopes[at].outputs):
+        return Inputs({}, None, None)
     for place in range(0, len(at), 2):
         if (items := state.scopes[at[:place]].items.get(at[place])) is not None:
             item = items.source, at[place + 1]

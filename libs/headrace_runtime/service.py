@@ -47,4 +47,4 @@ async def wait_for(event: asyncio.Event, seconds: float | None) -> bool:
 async def wait_until(wake: asyncio.Event, microseconds: int) -> None:
     """Sleep until woken, or until something is due. Polls also wake it, so only a near time needs a timeout."""
     wake.clear()
-    await wait_for(wake, max(microseconds / 1e6, 0.001) if microseconds < 2_000_000 else None)
+    await (wait_for(wake, max(microseconds / 1e6, 0.001)) if microseconds < 2_000_000 else wake.wait())

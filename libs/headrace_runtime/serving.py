@@ -106,7 +106,7 @@ class Host:
         server = grpc.aio.server(
             interceptors=[Guard(self.tokens)] if self.tokens else None,
             options=[
-                *wire.KEEPALIVE_OPTIONS,
+                *wire.CONNECTION_OPTIONS,
                 ("grpc.http2.min_ping_interval_without_data_ms", 5000),
                 ("grpc.keepalive_permit_without_calls", 1),
                 ("grpc.so_reuseport", 0),

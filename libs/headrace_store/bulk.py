@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from sqlalchemy import Table
 
 Rows = Sequence[tuple[Any, ...]]
@@ -71,8 +72,7 @@ class Delete(Owned):
     pass
 
 
-@dataclass(slots=True)
-class Batch:
+class Batch(Struct):
     guard: InsertNew | Revise | None
     rows: Rows
     owned: Sequence[tuple[Owned, Rows]]

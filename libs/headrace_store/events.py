@@ -176,19 +176,25 @@ def columns(inline: int | None = None) -> list[ColumnElement[Any]]:
 
 
 def message_of(row: Sequence[Any]) -> Event:
-    id, source, key, received_at, execution_ids, type, note, headers, size, body = row
-    return Event(
-        id=id,
-        source=source,
-        key=key.decode(),
-        headers=headers_of(headers) or None,
-        type=type,
-        note=note,
-        body=body,
-        body_size=size,
-        received_at=timestamp(received_at),
-        execution_ids=execution_ids.split(),
-    )
+    fill(message := Event(), row)
+    return message
+
+
+def fill(message: Event, row: Sequence[Any]) -> None:
+    """Copying an event into the message that holds it would cost as much as making it."""
+    message.id, message.source, key, at, execution_ids, type, note, headers, message.body_size, body = row
+    message.key = key.decode()
+    time = message.received_at
+    time.seconds, time.nanos = at // 1_000_000, at % 1_000_000 * 1000
+    message.execution_ids.extend(execution_ids.split())
+    if headers := headers_of(headers):
+        message.headers.update(headers)
+    if type is not None:
+        message.type = type
+    if note is not None:
+        message.note = note
+    if body is not None:
+        message.body = body
 
 
 def timestamp(time: int | None) -> Timestamp | None:

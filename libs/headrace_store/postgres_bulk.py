@@ -4,10 +4,13 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain, count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from psycopg.adapt import PyFormat, Transformer
+import psycopg
+from psycopg.adapt import AdaptersMap, PyFormat, Transformer
 from psycopg.pq import Format
+from psycopg.types.string import BytesBinaryDumper
 from sqlalchemy import BigInteger, Boolean, LargeBinary
 
 from headrace_store.bulk import Batch, Delete, InsertNew, Owned, Revise, Write
@@ -22,6 +25,9 @@ _LENGTH = struct.Struct(">i").pack
 _BIGINT = struct.Struct(">iq").pack
 _BOOLEAN = struct.Struct(">i?").pack
 _NULL = _LENGTH(-1)
+# By default bytea goes through a wrapper in Python.
+_ADAPTERS = AdaptersMap(psycopg.adapters)
+_ADAPTERS.register_dumper(None, BytesBinaryDumper)
 
 
 def _bigints(values: Sequence[int | None]) -> bytes:
@@ -79,7 +85,7 @@ def _types(write: Write) -> list[_Type]:
 def statement_of(batch: Batch) -> tuple[bytes, Sequence[Any]]:
     """The SQL, and its arguments in their binary form."""
     # Each CTE costs time even with no rows, so there is a statement for each set of tables.
-    owned = [part for part in batch.owned if part[1]]
+    owned = filter(itemgetter(1), batch.owned)
     writes, tables = zip(*([(batch.guard, batch.rows), *owned] if batch.guard else owned), strict=True)
     # Setting up to read the arrays is much of the server's work for a batch of one.
     single = max(map(len, tables)) == 1
@@ -106,7 +112,7 @@ class _Statement:
         ]
         self.sql = f"WITH {', '.join(parts)} SELECT id FROM accepted".encode()
         self._formats = [PyFormat.BINARY] * len(self.types)
-        self._transformer = Transformer()
+        self._transformer = Transformer(_ADAPTERS)
         self._transformer.set_dumper_types([type.oid for type in self.types], Format.BINARY)
 
     def scalars(self, values: list[Any]) -> Sequence[Any]:

@@ -64,7 +64,8 @@ class Entry(Struct, eq=False):
     def apply(self, command: Command, now: int) -> Decision:
         record = self.record
         # A commit reads the clock before its rows, and history must not run backwards.
-        now = max(now, self.state.since)
+        if now < self.state.since:
+            now = self.state.since
         decision = decide(record.workflow, self.state, command, now, record.switched_on, record.input_expired)
         self.state = decision.state
         self.closed += decision.closed
@@ -114,8 +115,9 @@ class Entry(Struct, eq=False):
             )  # fmt: skip
         for change in self.history:
             changes.history.append((id, change.number, change.status, change.at, change.cause, change.actor))
-        changes.answers += self.answers
-        changes.heard_signals += self.heard
+        if self.answers or self.heard:
+            changes.answers += self.answers
+            changes.heard_signals += self.heard
         if self.effects:
             self._add_effects(changes)
         deployment = self.record.deployment

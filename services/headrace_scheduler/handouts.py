@@ -1,6 +1,9 @@
 """The messages that give tasks to workers, and the reads that they need."""
 
 from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
 
 from headrace import wire
 from headrace.v1.events_pb2 import Event
@@ -19,14 +22,13 @@ _BUDGET_IN_LOOPS = 4 * 1024
 _BARE_SIZE = 500
 
 
-class Supplies:
+class Supplies(Struct):
     """What the tasks of one commit are given. It is read after the write, which may hold part of it."""
 
-    def __init__(self) -> None:
-        self._events: dict[str, Row] = {}
-        self._outputs: dict[inputs.Name, Row] = {}
-        self._attachments: dict[inputs.Name, Row] = {}
-        self._items: dict[str, bytes] = {}
+    _events: dict[str, Row] = {}
+    _outputs: dict[inputs.Name, Row] = {}
+    _attachments: dict[inputs.Name, Row] = {}
+    _items: dict[str, bytes] = {}
 
     async def read(self, db: Connection, entries: Sequence[Entry], lists: ItemLists) -> None:
         without_event, outputs, attachments, items = set(), set[inputs.Name](), set[inputs.Name](), []
@@ -43,17 +45,19 @@ class Supplies:
                 if handout.inputs.item is not None:
                     items.append((handout.token, (owner, handout.inputs.item[0]), handout.inputs.item[1]))
                 if handout.follows is None:
-                    outputs.update((owner, number) for number in handout.inputs.outputs.values())
-                    attachments.update(
-                        (id, number)
-                        for number in (task.resumed, task.rerun_state, entry.state.restart_data)
-                        if number
-                    )
+                    for number in handout.inputs.outputs.values():
+                        outputs.add((owner, number))
+                    for attached in (task.resumed, task.rerun_state, entry.state.restart_data):
+                        if attached:
+                            attachments.add((id, attached))
                     if entry.event is None:
                         without_event.add(id)
-        self._events = await inputs.events_of(db, list(without_event))
-        self._outputs = await inputs.named(db, inputs.OUTPUTS, outputs)
-        self._attachments = await inputs.named(db, inputs.ATTACHMENTS, attachments)
+        if without_event:
+            self._events = await inputs.events_of(db, list(without_event))
+        if outputs:
+            self._outputs = await inputs.named(db, inputs.OUTPUTS, outputs)
+        if attachments:
+            self._attachments = await inputs.named(db, inputs.ATTACHMENTS, attachments)
         for token, name, index in items:
             self._items[token] = await lists.item(db, name, index, self._outputs.get(name, (0, None))[1])
 
@@ -104,20 +108,16 @@ class Supplies:
             if state.restart_data:
                 self._attach(message.restart_data, id, state.restart_data)
             self._add_event(message, entry.event or self._events[id], bool(task.at))
-            self._add_outputs(
-                message, _owner(entry), given.outputs, _BUDGET_IN_LOOPS if task.at else _OUTPUT_BUDGET
-            )
+            if given.outputs:
+                room = _BUDGET_IN_LOOPS if task.at else _OUTPUT_BUDGET
+                self._add_outputs(message, _owner(entry), given.outputs, room)
         if task.repeat:
             self._add_repeat(message, handout)
         if state.cleanup is not None:
             message.ending.CopyFrom(_ending(entry))
 
-    def _add_event(self, message: Task, row: Sequence[object], in_loop: bool) -> None:
-        *about, size, body = row
-        assert isinstance(size, int)
-        message.event.CopyFrom(
-            events.message_of((*about, size, None if in_loop and size > _BUDGET_IN_LOOPS else body))
-        )
+    def _add_event(self, message: Task, row: Sequence[Any], in_loop: bool) -> None:
+        events.fill(message.event, (*row[:-1], None) if in_loop and row[-2] > _BUDGET_IN_LOOPS else row)
 
     def _add_outputs(self, message: Task, owner: str, outputs: dict[str, int], room: int) -> None:
         for step, number in outputs.items():

@@ -108,10 +108,11 @@ class WorkerStream:
         return tokens
 
     def acknowledge(self, token: str) -> None:
-        if self.polls or self.draining:
-            self.wake.set()
-        elif not (self._acknowledged or self.wake.is_set()):
-            self._lift = asyncio.get_running_loop().call_later(_WAIT_FOR_A_LIFT, self.wake.set)
+        if not (self._acknowledged or self.wake.is_set()):
+            if self.polls or self.draining:
+                self.wake.set()
+            else:
+                self._lift = asyncio.get_running_loop().call_later(_WAIT_FOR_A_LIFT, self.wake.set)
         self._acknowledged.append(token)
 
     def revoke(self, token: str) -> None:

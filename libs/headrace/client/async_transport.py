@@ -1,6 +1,8 @@
 """The transport of `Client`, on grpc.aio."""
 
 import asyncio
+import math
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -14,11 +16,17 @@ from headrace.credentials import Credentials
 from headrace.durations import Duration
 from headrace.errors import HeadraceError, InvalidState
 
+# Each alarm looks at every open call.
+_BETWEEN_ALARMS = 0.02
+
 
 class _Stream:
     def __init__(self, transport: Transport, rpc: Rpc[Any], channel: grpc.aio.Channel) -> None:
         self.calls = Calls(rpc)
         self.to_send = asyncio.Event()
+        self.deadlines: dict[int, float] = {}
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = math.inf
         self._transport, self._rpc = transport, rpc
         self._call = rpc.stream(channel)(metadata=transport.credentials.metadata)
         self.task = asyncio.create_task(self._receive())
@@ -27,8 +35,24 @@ class _Stream:
         self.calls.retired = True
         self.to_send.set()
 
-    def expire(self, call_id: int) -> None:
-        self.calls.fail(call_id, self._transport.late(self._rpc))
+    def expire(self, call_id: int, seconds: float) -> None:
+        """Fail the call unless it is out of `deadlines` by then. A timer for each would cost a tenth of a call."""
+        self.deadlines[call_id] = deadline = time.monotonic() + seconds
+        if deadline < self._alarm_at:
+            self._set_alarm(deadline)
+
+    def _set_alarm(self, at: float) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_at, loop = at, self.task.get_loop()
+        self._alarm = loop.call_later(at - time.monotonic(), self._fail_late) if at < math.inf else None
+
+    def _fail_late(self) -> None:
+        now = time.monotonic()
+        for call_id in [call_id for call_id, deadline in self.deadlines.items() if deadline <= now]:
+            del self.deadlines[call_id]
+            self.calls.fail(call_id, self._transport.late(self._rpc))
+        self._set_alarm(max(min(self.deadlines.values(), default=math.inf), now + _BETWEEN_ALARMS))
 
     async def _send(self) -> None:
         # The receiving side reports why the stream broke.
@@ -53,6 +77,7 @@ class _Stream:
             sending.cancel()
             self._call.cancel()
             self.calls.break_off(error)
+            self._set_alarm(math.inf)
 
 
 class AsyncTransport(Transport):
@@ -112,11 +137,11 @@ class AsyncTransport(Transport):
         answer: asyncio.Future[Response] = loop.create_future()
         call_id = stream.calls.add(request, size, answer)
         stream.to_send.set()
-        timer = loop.call_later(seconds, stream.expire, call_id)
+        stream.expire(call_id, seconds)
         try:
             return await answer
         finally:
-            timer.cancel()
+            stream.deadlines.pop(call_id, None)
             stream.calls.forget(call_id)
 
     async def sleep(self, seconds: float) -> None:
