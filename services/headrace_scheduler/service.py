@@ -159,13 +159,14 @@ class Scheduler(Service):
         self._bus.publish(bus.WORK, notice)
 
     def _hear(self, notice: Notice) -> None:
-        agenda, changed = self._agenda, notice.changed_executions
-        for execution_id in (*changed, *notice.running_executions):
-            agenda.cache.pop(execution_id, None)
-        self._waiters.lately.update(changed)
-        self._waiters.read_again(changed)
-        self._waiters.began(notice.running_executions)
-        if agenda.dispatch.packing.hear(notice.replica, notice.queues_in_hand, self._db.now()):
+        agenda, changed, running = self._agenda, notice.changed_executions[:], notice.running_executions[:]
+        if changed or running:
+            for execution_id in changed + running if agenda.cache else ():
+                agenda.cache.pop(execution_id, None)
+            self._waiters.hear(changed, running)
+        if notice.replica and agenda.dispatch.packing.hear(
+            notice.replica, notice.queues_in_hand, self._db.now()
+        ):
             agenda.to_claim.set()
         agenda.revoke(notice.revoked_tokens)
         agenda.look_for_work(notice.ready_queues.items())

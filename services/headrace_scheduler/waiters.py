@@ -114,9 +114,10 @@ class Waiters:
         if self._unread:
             self._wake.set()
 
-    def began(self, ids: Iterable[str]) -> None:
-        """They are RUNNING now, which is no news to those who wait only for an ending."""
-        self.read_again(self.watched.intersection(ids))
+    def hear(self, changed: list[str], running: list[str]) -> None:
+        """Of another's commit. That an execution runs is no news to those who wait only for an ending."""
+        self.lately.update(changed)
+        self.read_again([*changed, *self.watched.intersection(running)])
 
     async def finish(self) -> None:
         """Answer with the status so far. Refusals from one replica after another would look like an outage."""

@@ -46,7 +46,7 @@ def faults(node, looped=False, limited=False):
             yield f"reads all of {index}"
         elif looped and not (all(bound) or limited):
             yield f"reads {index} by a prefix, in a loop"
-        elif looped and not limited and not re.search(r'\w\."?\w', condition):
+        elif looped and not limited and not re.search(r'\w\."?\w|= \(unnest\(', condition):
             yield f"reads the same part of {index} in a loop"
     for child in node.get("Plans", ()):
         if (kind == "Aggregate" or (kind == "Sort" and limited)) and _is_range(child):
