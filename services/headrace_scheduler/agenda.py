@@ -37,8 +37,8 @@ class Agenda:
             self.inbox or self.aside.ids or self.dispatch.could_claim() or self.alarm.at <= self._db.now()
         )
 
-    def submit(self, *orders: Order) -> None:
-        self.inbox.add(orders)
+    def submit(self, order: Order) -> None:
+        self.inbox.add([order])
 
     def hand_back(self, token: str) -> None:
         self.submit(Order(execution_of(token), HandBack(token)))

@@ -79,7 +79,7 @@ class Claiming:
         await commit.admit(db, rows)
         for row in rows:
             if entry := commit.entries.get(row[0]):
-                entry.fired.append(row[STATE_WIDTH])
+                entry.fired += (row[STATE_WIDTH],)
                 if entry.record.workflow.start_timeout:
                     await _learn_keys(db, commit, entry)
                 commit.apply(
@@ -92,7 +92,7 @@ class Claiming:
             db, commit, transitions.CLAIM_JOBS_IF_OFF, queue, floor, _HOLDS_PER_COMMIT
         ):
             if entry := commit.entries.get(row[0]):
-                entry.taken.append((row[0], queue, *row[STATE_WIDTH:]))
+                entry.taken += ((row[0], queue, *row[STATE_WIDTH:]),)
                 commit.apply(entry, Hold())
 
     async def _claim_jobs(self, db: Connection, commit: Commit) -> None:
@@ -119,7 +119,7 @@ class Claiming:
                 if step == START and entry.record.workflow.key_paths:
                     await _learn_keys(db, commit, entry)
                 if self._give(commit, entry, streams, queue, row[STATE_WIDTH + 1]):
-                    entry.taken.append((row[0], queue, *row[STATE_WIDTH : STATE_WIDTH + 2]))
+                    entry.taken += ((row[0], queue, *row[STATE_WIDTH : STATE_WIDTH + 2]),)
             room -= len(rows) + self._give_more(
                 commit, [entry for entry, _ in claimed], streams, queue, share - len(rows)
             )

@@ -68,8 +68,8 @@ class Commit:
         assert stream is not None and task.claim is not None
         self._needs_supplies |= inputs is not None
         stream.held[task.claim.token] = entry.record
-        entry.handouts.append(
-            Handout(stream, task.claim.token, task, report if decision.follows else None, inputs)
+        entry.handouts += (
+            Handout(stream, task.claim.token, task, report if decision.follows else None, inputs),
         )
 
     def fault(self, execution_id: str) -> None:

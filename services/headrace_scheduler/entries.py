@@ -33,23 +33,24 @@ class Handout(Struct, gc=False):
     """None if it needs no more than those."""
 
 
-class Entry(Struct, eq=False):
+class Entry(Struct, eq=False, gc=False):
     record: Record
     state: State
     fresh: bool
     """Read for this commit, and not from the cache."""
-    orders: list[Order] = []
-    closed: list[ClosedTask] = []
-    history: list[StatusChange] = []
-    effects: list[Effect] = []
-    revoked: list[str] = []
-    handouts: list[Handout] = []
-    answers: list[Row] = []
-    taken: list[Row] = []
+    # Tuples, since most stay empty and a commit holds many entries.
+    orders: tuple[Order, ...] = ()
+    closed: tuple[ClosedTask, ...] = ()
+    history: tuple[StatusChange, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    revoked: tuple[str, ...] = ()
+    handouts: tuple[Handout, ...] = ()
+    answers: tuple[Row, ...] = ()
+    taken: tuple[Row, ...] = ()
     """Its job rows that were claimed."""
-    fired: list[str] = []
+    fired: tuple[str, ...] = ()
     """Its timer rows that were claimed."""
-    heard: list[Row] = []
+    heard: tuple[Row, ...] = ()
     """Its signal rows that were applied."""
     event: Sequence[Any] | None = None
     """Its event's row, if that came with a job."""
@@ -68,10 +69,14 @@ class Entry(Struct, eq=False):
             now = self.state.since
         decision = decide(record.workflow, self.state, command, now, record.switched_on, record.input_expired)
         self.state = decision.state
-        self.closed += decision.closed
-        self.history += decision.history
-        self.effects += decision.effects
-        self.revoked += decision.revoked
+        if decision.closed:
+            self.closed += tuple(decision.closed)
+        if decision.history:
+            self.history += tuple(decision.history)
+        if decision.effects:
+            self.effects += tuple(decision.effects)
+        if decision.revoked:
+            self.revoked += tuple(decision.revoked)
         return decision
 
     @property

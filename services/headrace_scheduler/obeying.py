@@ -106,7 +106,7 @@ class Obeying:
                 stream.held.pop(order.report, None)
             if (entry := entries.get(order.execution_id)) is None:
                 continue
-            entry.orders.append(order)
+            entry.orders += (order,)
             record = entry.record
             if (
                 order.may_follow

@@ -93,7 +93,7 @@ async def report(agenda: Agenda, request: pb.ReportTasksRequest, output_limit: i
     orders = reports.orders_of(stream, request, output_limit)
     for place, (order, token) in enumerate(zip(orders, tokens, strict=True)):
         order.command, order.report = _Noted(order.command, token, pools), str(place)
-    agenda.submit(*orders)
+    agenda.inbox.add(orders)
     owed = {order.report for order in orders}
     try:
         async with asyncio.timeout(wire.WAIT_SECONDS):

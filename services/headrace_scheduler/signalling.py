@@ -122,7 +122,7 @@ class _Delivery:
                     return
             else:
                 self._commit.apply(entry, await self._command(entry, signal))
-            entry.heard.append((entry.record.id, id))
+            entry.heard += ((entry.record.id, id),)
             if self._room <= 0:
                 return
 

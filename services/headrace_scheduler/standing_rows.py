@@ -31,7 +31,9 @@ def standing_of(id: str, deployment: str, state: State) -> Standing:
             queued = True
         elif task.suspension is not None and (topic := topic_of(task)):
             listeners.append((id, topic))
-    return Standing(_job_rows(id, deployment, state) if queued else (), standing.timers(state), listeners)
+    return Standing(
+        _job_rows(id, deployment, state) if queued else (), standing.timers(state), listeners or ()
+    )
 
 
 def _job_rows(id: str, deployment: str, state: State) -> Sequence[Row]:

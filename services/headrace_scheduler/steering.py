@@ -134,5 +134,5 @@ class Steering:
         except Exception:
             commit.fault(request.execution_id)
             return request.missing
-        entry.answers.append((request.execution_id, request.key, encode(answer)))
+        entry.answers += ((request.execution_id, request.key, encode(answer)),)
         return answer

@@ -215,7 +215,7 @@ class WorkerApi(workers_pb2_grpc.WorkerServiceServicer):
                     # It starts nothing more, so its version must not stay the current one.
                     self._withdraw(stream)
                     stream.wake.set()
-                agenda.submit(*reports.orders_of(stream, message, self._output_limit))
+                agenda.inbox.add(reports.orders_of(stream, message, self._output_limit))
                 while agenda.inbox.full:
                     await asyncio.sleep(0.01)
                 message = await reports.read(context)

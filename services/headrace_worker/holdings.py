@@ -10,24 +10,25 @@ from itertools import count
 from msgspec import Struct
 
 from headrace import wire
-from headrace.context import LOG_LINES, Log
+from headrace.context import LOG_LINES, Context, Log
+from headrace.steps import StepDefinition
 from headrace.v1 import workers_pb2 as pb
 from headrace.workflow import Workflow
 from headrace_runtime.logs import log, without_tokens
 from headrace_worker.attempts import failure_of
 from headrace_worker.inputs import Inputs
-from headrace_worker.runner import Job, Runner
+from headrace_worker.runner import Runner
 from headrace_worker.shelf import Fetch, Shelf
 
 
 class _Held(Struct, eq=False):
+    token: str
     task: pb.Task
     inputs: Inputs | None
     beat_every: float
     beat_at: float
-    line_count: Iterator[int]
     report: pb.Report | None = None
-    lines: list[pb.LogEntry] = []
+    lines: tuple[pb.LogEntry, ...] = ()
     """Kept until the end, to be sent again on a new stream."""
 
 
@@ -41,7 +42,7 @@ class Holdings:
         self._steps = {workflow.name: workflow.steps for workflow in workflows}
         self._shelf = Shelf(fetch)
         self._loop = asyncio.get_running_loop()
-        self._runner = Runner(self._finished, steps_loop)
+        self._runner = Runner(self._prepare, self._finished, steps_loop)
         self.held: dict[str, _Held] = {}
         self.draining = False
         self.to_send = asyncio.Event()
@@ -94,19 +95,20 @@ class Holdings:
         if message.HasField("welcome"):
             self._output_limit = message.welcome.output_limit
         now = self._loop.time()
-        if jobs := [job for task in message.tasks if (job := self._accept(task, now))]:
-            self._runner.start(jobs, self._output_limit)
+        if ready := [held for task in message.tasks if (held := self._accept(task, now))]:
+            self._start(ready)
         for token in message.acknowledged:
             self._drop(token)
         for token in message.revoked:
-            if (held := self._drop(token)) and held.report is None:
-                log.info("a task was taken away", execution_id=held.task.execution_id, step=held.task.step)
+            if (lost := self._drop(token)) and lost.report is None:
+                log.info("a task was taken away", execution_id=lost.task.execution_id, step=lost.task.step)
                 self._runner.stop(token)
 
-    def _accept(self, task: pb.Task, now: float) -> Job | None:
+    def _accept(self, task: pb.Task, now: float) -> _Held | None:
+        """Returns it if it can start."""
         inputs = self._inputs_after(follows) if (follows := task.follows) else Inputs(task)
         token, beat_every = task.token, task.lease_ms / 3000
-        held = self.held[token] = _Held(task, inputs, beat_every, now + beat_every, count())
+        held = self.held[token] = _Held(token, task, inputs, beat_every, now + beat_every)
         if held.beat_at < self._alarm_at:
             self._set_alarm(held.beat_at)
         if self.draining or inputs is None:
@@ -114,10 +116,10 @@ class Holdings:
             return None
         if inputs.missing:
             sizes = {name: size for name, size, _ in inputs.missing}
-            inputs.claim = self._shelf.claim(sizes, partial(self._fetched, token, inputs))
+            inputs.claim = self._shelf.claim(sizes, partial(self._fetched, held))
             if inputs.claim.done:
                 return None
-        return self._job(token, inputs)
+        return held
 
     def _inputs_after(self, token: str) -> Inputs | None:
         before = self.held.get(token)
@@ -127,33 +129,38 @@ class Holdings:
         inputs.add_output(before.task.step, before.report.output)
         return inputs
 
-    def _fetched(self, token: str, inputs: Inputs, error: Exception | None) -> None:
+    def _fetched(self, held: _Held, error: Exception | None) -> None:
         if error is not None:
-            self._finished([pb.Report(token=token, error=failure_of(error))])
+            self._finished([pb.Report(token=held.token, error=failure_of(error))])
         else:
-            self._runner.start([self._job(token, inputs)], self._output_limit)
+            self._start([held])
 
-    def _job(self, token: str, inputs: Inputs) -> Job:
-        held = self.held[token]
-        if inputs.claim:
-            inputs.fill(inputs.claim.data)
-        if held.task.repeat:
-            self._heartbeats.append(token)
-            self.to_send.set()
-        context = inputs.context(held.task, Log(partial(self._write_line, held)))
-        return token, self._steps[context.deployment][context.step], context
+    def _start(self, ready: list[_Held]) -> None:
+        for held in ready:
+            assert held.inputs is not None
+            if held.inputs.claim:
+                held.inputs.fill(held.inputs.claim.data)
+            if held.task.repeat:
+                self._heartbeats.append(held.token)
+                self.to_send.set()
+        self._runner.start(ready, self._output_limit)
 
-    def _write_line(self, held: _Held, level: str, text: str) -> None:
+    def _prepare(self, held: _Held) -> tuple[StepDefinition, Context]:
+        """Called on the steps' loop. Made just before their use, a batch's contexts share the same memory."""
+        assert held.inputs is not None
+        context = held.inputs.context(held.task, Log(partial(self._write_line, held, count())))
+        return self._steps[context.deployment][context.step], context
+
+    def _write_line(self, held: _Held, line_count: Iterator[int], level: str, text: str) -> None:
         """Called from the step's thread. One line past the limit goes out, so that the scheduler can say so."""
-        if next(held.line_count) <= LOG_LINES and not self._loop.is_closed():
+        if next(line_count) <= LOG_LINES and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._send_line, held, level, text)
 
     def _send_line(self, held: _Held, level: str, text: str) -> None:
         if held.report is None:
-            held.lines.append(
-                pb.LogEntry(token=held.task.token, number=len(held.lines) + 1, level=level, text=text)
-            )
-            self._lines.append(held.lines[-1])
+            line = pb.LogEntry(token=held.token, number=len(held.lines) + 1, level=level, text=text)
+            held.lines += (line,)
+            self._lines.append(line)
             self.to_send.set()
 
     def _finished(self, reports: list[pb.Report]) -> None:

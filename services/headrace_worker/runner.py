@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Generic, Protocol, TypeVar
 
 import uvloop
 
@@ -13,24 +14,33 @@ from headrace.steps import StepDefinition
 from headrace.v1.workers_pb2 import Report
 from headrace_runtime import logs, metrics
 from headrace_worker import spans
-from headrace_worker.attempts import attempt
+from headrace_worker.attempts import attempt, failure_of
 from headrace_worker.threads import Threads
 
-Job = tuple[str, StepDefinition, Context]
 # How long stopped steps get for their `finally` blocks before their loop is closed.
 _UNWIND_SECONDS = 5
 _SECONDS = metrics.Histogram("headrace_step_seconds", "How long steps ran.", "deployment", "step")
 
 
-class Runner:
+class _HasToken(Protocol):
+    token: str
+
+
+Job = TypeVar("Job", bound=_HasToken)
+
+
+class Runner(Generic[Job]):
     """Its public methods, and `on_reports`, run on the loop that made it. Work crosses in batches."""
 
     def __init__(
-        self, on_reports: Callable[[list[Report]], None], loop: asyncio.AbstractEventLoop | None
+        self,
+        prepare: Callable[[Job], tuple[StepDefinition, Context]],
+        on_reports: Callable[[list[Report]], None],
+        loop: asyncio.AbstractEventLoop | None,
     ) -> None:
         """Steps run on `loop` if one is given, which someone else must be running."""
         self._home = asyncio.get_running_loop()
-        self._on_reports = on_reports
+        self._prepare, self._on_reports = prepare, on_reports
         self._own_loop = loop is None
         self._loop = loop or uvloop.new_event_loop()
         self._threads = Threads()
@@ -70,8 +80,8 @@ class Runner:
 
     def _start(self, jobs: list[Job], output_limit: int) -> None:
         self._recording = spans.recording()
-        for token, step, context in jobs:
-            self._running[token] = self._loop.create_task(self._run(token, step, context, output_limit))
+        for job in jobs:
+            self._running[job.token] = self._loop.create_task(self._run(job, output_limit))
         # Behind those tasks in the loop's next turn, so that the ones that end at once are not a turn late.
         self._flush_soon()
 
@@ -86,15 +96,21 @@ class Runner:
         if self._own_loop:
             self._loop.call_soon(self._loop.stop)
 
-    async def _run(self, token: str, step: StepDefinition, context: Context, output_limit: int) -> None:
-        logs.STEP.set((context.execution_id, context.deployment, context.step, context.attempt))
-        began = time.perf_counter()
-        running = attempt(token, step, context, self._threads, output_limit)
-        traced = self._recording or "traceparent" in context.event.headers
-        report = await (spans.traced(context, running) if traced else running)
-        took = time.perf_counter() - began
-        _SECONDS.observe(took, (context.deployment, context.step))
-        report.ran_microseconds = int(took * 1e6) + 1
+    async def _run(self, job: Job, output_limit: int) -> None:
+        token = job.token
+        try:
+            step, context = self._prepare(job)
+        except Exception as error:
+            report = Report(token=token, error=failure_of(error))
+        else:
+            logs.STEP.set((context.execution_id, context.deployment, context.step, context.attempt))
+            began = time.perf_counter()
+            running = attempt(token, step, context, self._threads, output_limit)
+            traced = self._recording or "traceparent" in context.event.headers
+            report = await (spans.traced(context, running) if traced else running)
+            took = time.perf_counter() - began
+            _SECONDS.observe(took, (context.deployment, context.step))
+            report.ran_microseconds = int(took * 1e6) + 1
         if self._running.pop(token, None):
             self._reports.append(report)
             if not self._flushing:
