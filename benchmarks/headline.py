@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from benchmarks import on_headrace, on_restate, suite, workload
 from benchmarks.floor import floor
-from benchmarks.suite import Figure
+from benchmarks.suite import Figure, ratios
 from tests.harness.servers import PostgresServer
 
 SECONDS = 6
@@ -80,8 +80,7 @@ async def turns(bench):
                     taken[engine].append(await take(run, bench.seconds(seconds)))
             for engine, samples in taken.items():
                 yield Figure(f"{engine} {name}", samples)
-            ratios = [one / other for one, other in zip(*taken.values(), strict=True)]
-            yield Figure(f"{name}, Headrace to Restate", ratios, **bound)
+            yield Figure(f"{name}, Headrace to Restate", ratios(*taken.values()), **bound)
 
 
 def add_options(parser):

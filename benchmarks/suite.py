@@ -38,6 +38,11 @@ class Figure(NamedTuple):
         return record
 
 
+def ratios(ones, others):
+    """Of samples that were taken in turns."""
+    return [one / other for one, other in zip(ones, others, strict=True)]
+
+
 class Bench(ExitStack):
     """The options, and what measures share until the program ends."""
 

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import AsyncExitStack
 from itertools import accumulate, cycle, product
 from pathlib import Path
@@ -22,10 +23,12 @@ import psycopg
 
 from benchmarks import on_headrace, on_restate, suite, workload
 from benchmarks.million import row1_million, row3_idle, row9_lookups
-from benchmarks.suite import Figure
+from benchmarks.suite import Figure, ratios
 from benchmarks.ways_in import row6_sync, row7_http_grpc
 from headrace import Client
 from tests.harness.processes import Cluster
+
+TURNS = 5
 
 
 async def row2_soak(bench):
@@ -44,17 +47,20 @@ async def row2_soak(bench):
 
 
 async def beside_restate(bench, shapes, at_least, rates):
-    """`shapes` has a workflow, a number of callers and a case for each name. Headrace's go into `rates`."""
+    """`shapes` has a workflow, a number of callers and a case for each name. Headrace's go into `rates`.
+
+    Shapes and engines all take turns, so that a machine whose speed drifts slows them alike.
+    """
+    ours, theirs = defaultdict(list), defaultdict(list)
     async with on_headrace.running("width") as services, on_restate.running(bench) as restate:
-        for name, (workflow, *load) in shapes.items():
-            ours, theirs = [], []
-            for _ in range(3):
-                for taken, engine in ((ours, services), (theirs, restate)):
-                    taken.append(await workload.rate(engine.caller(workflow), bench.seconds(3), *load))
-            rates.append(statistics.median(ours))
-            yield Figure(f"runs/s, {name}", ours)
-            yield Figure(f"runs/s, {name}, Restate", theirs)
-            yield Figure(f"{name}, to Restate", rates[-1] / statistics.median(theirs), at_least=at_least)
+        for _, (name, (workflow, *load)) in product(range(TURNS), shapes.items()):
+            for taken, engine in ((ours, services), (theirs, restate)):
+                taken[name].append(await workload.rate(engine.caller(workflow), bench.seconds(3), *load))
+    for name in shapes:
+        rates.append(statistics.median(ours[name]))
+        yield Figure(f"runs/s, {name}", ours[name])
+        yield Figure(f"runs/s, {name}, Restate", theirs[name])
+        yield Figure(f"{name}, to Restate", ratios(ours[name], theirs[name]), at_least=at_least)
 
 
 async def row4_sizes(bench):
@@ -108,12 +114,13 @@ async def row8_sleepers(bench):
 
 
 async def row10_fleet(bench):
-    """Every worker offers every deployment. Workers and callers are spread evenly over the schedulers."""
+    """Every worker offers every deployment. Workers and callers are spread evenly over the schedulers.
+
+    It takes turns with one of each, and is idle meanwhile.
+    """
     seconds, deployments, workers = bench.seconds(5), max(10, bench.count(1000)), max(3, bench.count(20))
-    async with on_headrace.running() as services:
-        usual = await workload.rate(services.caller(), seconds)
-    yield Figure("runs/s, one of each", usual)
     async with (
+        on_headrace.running() as single,
         on_headrace.running("fleet", bench_deployments=deployments) as services,
         AsyncExitStack() as stack,
     ):
@@ -137,9 +144,13 @@ async def row10_fleet(bench):
             source, client = next(busy)
             return client.run(source, payload, key=key)
 
-        rate = await workload.rate(run, seconds)
-        yield Figure(f"runs/s, {deployments:,} deployments, {workers} workers, 3 schedulers", rate)
-        yield Figure("fleet to one of each", rate / usual, at_least=0.8)
+        rates, usual = [], []
+        for _ in range(TURNS):
+            rates.append(await workload.rate(run, seconds))
+            usual.append(await workload.rate(single.caller(), seconds))
+        yield Figure("runs/s, one of each", usual)
+        yield Figure(f"runs/s, {deployments:,} deployments, {workers} workers, 3 schedulers", rates)
+        yield Figure("fleet to one of each", ratios(rates, usual), at_least=0.8)
 
 
 async def row11_commands(bench):
