@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from headrace.client.transport import address_of
 from headrace.errors import SetupError
 from headrace.names import is_id
-from headrace.v1.workers_pb2 import WorkRequest
 from headrace_lifecycle.state import number_in
 from headrace_runtime.access import Role, Tokens
 from headrace_runtime.bus import NatsBus
@@ -41,8 +40,7 @@ def test_only_the_secret_itself_is_let_in(header):
 @given(made_of("0" * 32, ".", "0" * 32 + "."))
 def test_a_tasks_token_names_an_execution_or_is_refused(token):
     with refusing():
-        [order] = reports.orders_of(None, WorkRequest(heartbeats=[token]), 1)
-        assert is_id(order.execution_id)
+        assert is_id(reports._execution_of(token))
         assert 0 <= number_in(token) < 1 << 63
 
 
