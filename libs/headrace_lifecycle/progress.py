@@ -1,6 +1,10 @@
 """How far an execution has got in its tree, apart from its open tasks."""
 
+from msgspec.structs import replace
+
 from headrace_lifecycle.stored import Stored
+
+_MOST_LATEST = 32
 
 At = tuple[int, ...]
 """Names a scope: for each loop around it, outermost first, the loop's node number and the turn."""
@@ -58,12 +62,47 @@ class Heard(Stored, frozen=True):
 class Scope(Stored, frozen=True):
     """What belongs to the whole execution, or to one open turn of a loop. The dicts go by node number."""
 
-    outputs: tuple[Output, ...] = ()
-    """For each of its steps, in the order written."""
+    latest: tuple[Output, ...] = ()
+    """The outputs after those in `runs`."""
     joins: dict[int, int] = {}  # noqa: RUF012
     """How many branches are still open in each parallel block."""
     items: dict[int, Items] = {}  # noqa: RUF012
     heard: dict[int, Heard] = {}  # noqa: RUF012
+    runs: tuple[tuple[Output, int], ...] = ()
+    """Earlier outputs, each with the number of steps that it stands for. A task's number counts up through them.
+
+    So a long sequence's state, which is written at every step, does not grow with it.
+    """
+    in_runs: int = 0
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        """For each of its steps, in the order written."""
+        if not self.runs:
+            return self.latest
+        return (*(_after(first, n) for first, count in self.runs for n in range(count)), *self.latest)
+
+    def with_output(self, place: int, output: Output) -> "Scope":
+        if place < self.in_runs:
+            return replace(self, latest=self.outputs, runs=(), in_runs=0).with_output(place, output)
+        latest, place = self.latest, place - self.in_runs
+        if place < len(latest):
+            return replace(self, latest=(*latest[:place], output, *latest[place + 1 :]))
+        latest += (0,) * (place - len(latest))
+        # Open branches have yet to fill their places.
+        if place < _MOST_LATEST or self.joins:
+            return replace(self, latest=(*latest, output))
+        runs = list(self.runs)
+        for one in latest:
+            if runs and one == _after(*runs[-1]):
+                runs[-1] = runs[-1][0], runs[-1][1] + 1
+            else:
+                runs.append((one, 1))
+        return replace(self, latest=(output,), runs=tuple(runs), in_runs=self.in_runs + place)
+
+
+def _after(first: Output, steps: int) -> Output:
+    return first + steps if first and isinstance(first, int) else first
 
 
 class Skip(Stored, frozen=True):

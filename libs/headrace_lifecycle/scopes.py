@@ -8,7 +8,6 @@ depend on timing.
 from collections.abc import Iterator
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from headrace import values
 from headrace.arrangement import case_text
@@ -50,11 +49,8 @@ def outputs_in(workflow: Workflow, state: State, at: At) -> Iterator[tuple[int, 
 
 
 def set_output(workflow: Workflow, state: State, at: At, ordinal: int, output: Output) -> None:
-    scope, place = state.scopes[at], ordinal - first_ordinal(workflow, at) if at else ordinal
-    outputs = scope.outputs
-    if place > len(outputs):
-        outputs += (0,) * (place - len(outputs))
-    state.scopes[at] = replace(scope, outputs=(*outputs[:place], output, *outputs[place + 1 :]))
+    place = ordinal - first_ordinal(workflow, at) if at else ordinal
+    state.scopes[at] = state.scopes[at].with_output(place, output)
 
 
 def seen_from(workflow: Workflow, state: State, node: Node, at: At) -> dict[int, Output]:
@@ -87,7 +83,7 @@ def inputs_of(workflow: Workflow, state: State, task: Task) -> Inputs:
             cleanup.outputs | cleanup.current.outputs, cleanup.current.item, cleanup.current.iteration
         )
     at, item = task.at, None
-    if not (at or state.scopes[at].outputs):
+    if not (at or state.scopes[at].latest):
         return Inputs({}, None, None)
     for place in range(0, len(at), 2):
         if (items := state.scopes[at[:place]].items.get(at[place])) is not None:

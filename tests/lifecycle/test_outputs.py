@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from headrace import Action, Reason
-from headrace_lifecycle import scopes, tree
+from headrace_lifecycle import progress, scopes, tree
 from headrace_lifecycle.claims import HandBack
 from headrace_lifecycle.pauses import Suspend
 from headrace_lifecycle.reports import CancelByStep, Rerun
@@ -80,7 +80,10 @@ class Trial:
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_trees_give_what_a_plain_evaluation_does(seed):
+def test_random_trees_give_what_a_plain_evaluation_does(seed, monkeypatch):
+    if seed % 2:
+        # These trees are too small to have their outputs folded otherwise.
+        monkeypatch.setattr(progress, "_MOST_LATEST", 1)
     for number in range(200):
         rng = Random(f"{seed}/{number}")
         nodes = shapes.random_nodes(rng, rng.randint(2, 4))
