@@ -65,12 +65,20 @@ class Cancel(Stop):
     reason: str
 
 
-class Log(Struct, eq=False):
+class Opaque(Struct, eq=False):
+    """A struct that never prints its fields, since they lead to hook URLs, which are secrets."""
+
+    __repr__ = object.__repr__
+
+    def __rich_repr__(self) -> Any:
+        """With None, Rich's printer and its tracebacks go by `repr`."""
+        return None
+
+
+class Log(Opaque):
     """Stores lines with the task: `ctx.log("charged %s", amount)`, or `ctx.log.warning(...)`."""
 
     _write: Callable[[str, str], None]
-
-    __repr__ = object.__repr__
 
     def debug(self, message: object, *args: object) -> None:
         self._log("DEBUG", message, args)
@@ -95,7 +103,7 @@ class Log(Struct, eq=False):
         self._write(level, values.clipped(values.encodable(text), LOG_LINE_LENGTH))
 
 
-class Context(Struct, eq=False):
+class Context(Opaque):
     """One attempt's view of its execution."""
 
     event: Event
@@ -138,7 +146,6 @@ class Context(Struct, eq=False):
     asked_delay: timedelta | None = None
 
     def __repr__(self) -> str:
-        """Without its URLs, which are secrets."""
         return f"<Context of step {self.step} in execution {self.execution_id}>"
 
     @property

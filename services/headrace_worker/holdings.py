@@ -7,10 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
 
-from msgspec import Struct
-
 from headrace import wire
-from headrace.context import LOG_LINES, Context, Log
+from headrace.context import LOG_LINES, Context, Log, Opaque
 from headrace.steps import StepDefinition
 from headrace.v1 import workers_pb2 as pb
 from headrace.workflow import Workflow
@@ -21,7 +19,7 @@ from headrace_worker.runner import Runner
 from headrace_worker.shelf import Fetch, Shelf
 
 
-class _Held(Struct, eq=False):
+class _Held(Opaque):
     token: str
     task: pb.Task
     inputs: Inputs | None

@@ -5,6 +5,7 @@ import json
 from datetime import timedelta
 
 import pytest
+from rich.pretty import pretty_repr
 
 from headrace import Ending, Failure, Source, Workflow
 from headrace.v1 import errors_pb2
@@ -67,6 +68,24 @@ async def test_a_plain_step_is_in_no_loop(bench):
 
     (ctx,) = bench.seen
     assert (ctx.item, ctx.index, ctx.iteration, ctx.ending, ctx.errors) == (None, None, None, None, {})
+
+
+@pytest.mark.parametrize("show", [repr, pretty_repr])
+async def test_showing_a_context_shows_no_url(bench, show):
+    await bench.run(resume_url="/resume/secret", cancel_url="/cancel/secret")
+
+    (ctx,) = bench.seen
+    assert show(ctx) == "<Context of step work in execution own>"
+    assert "secret" not in show(ctx.log) + show(bench.holdings.held)
+
+
+async def test_a_context_that_cannot_be_built_fails_its_task_and_no_other(bench):
+    bench.give(task("bad", repeat=True, state=pb.Attachment(number=1, data=b"{")), task("good"))
+
+    bad, good = await bench.reports(2)
+
+    assert bad.token == "bad" and bad.error.message.startswith("the step's state is not JSON")
+    assert (good.token, good.output, len(bench.seen)) == ("good", b"null", 1)
 
 
 async def test_a_following_task_has_its_own_place_and_not_the_old_error(bench):
