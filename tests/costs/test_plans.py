@@ -54,6 +54,9 @@ def test_the_check_tells_bad_plans(database_url):
         "SELECT id FROM executions WHERE event_id = 'x'": "reads all of executions",
         "SELECT id FROM executions ORDER BY event_id LIMIT 1": "reads all of executions",
         "SELECT (SELECT max(step) FROM tasks WHERE execution_id = name) FROM deployments": "by a prefix",
+        "SELECT (SELECT count(*) FROM executions WHERE id > 'x' AND event_id = name) FROM deployments": (
+            "reads the same part"
+        ),
     }
 
     for statement, plan in plans_of(database_url, [Statement(sql, [], True, False) for sql in bad]):
