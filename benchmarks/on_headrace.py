@@ -26,7 +26,10 @@ class Services(Cluster):
         return caller(self.client, source)
 
     def cpu(self):
-        pids = {process.name: process.popen.pid for process in self.processes}
+        pids = {}
+        for process in self.processes:
+            pid = process.popen.pid
+            pids[f"{process.name} {pid}" if process.name in pids else process.name] = pid
         return meters.cpu(pids | {"NATS": self.nats.process.pid, "PostgreSQL": self.postgres.process.pid})
 
     def meter(self):

@@ -144,11 +144,18 @@ async def row10_fleet(bench):
             source, client = next(busy)
             return client.run(source, payload, key=key)
 
-        rates, usual = [], []
+        def used():
+            cpu = services.cpu()
+            return cpu["all CPU µs"] - cpu["client CPU µs"]
+
+        rates, usual, idling = [], [], []
         for _ in range(TURNS):
             rates.append(await workload.rate(run, seconds))
+            before, began = used(), time.perf_counter()
             usual.append(await workload.rate(single.caller(), seconds))
+            idling.append((used() - before) / (time.perf_counter() - began) / 10_000)
         yield Figure("runs/s, one of each", usual)
+        yield Figure("% of a core that the idle fleet took from it", idling)
         yield Figure(f"runs/s, {deployments:,} deployments, {workers} workers, 3 schedulers", rates)
         yield Figure("fleet to one of each", ratios(rates, usual), at_least=0.8)
 
