@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -10,7 +11,7 @@ import aiohttp
 import grpc
 
 from benchmarks import on_headrace, on_restate, workload
-from benchmarks.suite import Figure
+from benchmarks.suite import Figure, ratios
 from headrace import SyncClient
 from headrace.v1 import executions_pb2, executions_pb2_grpc, intake_pb2, intake_pb2_grpc
 
@@ -77,32 +78,28 @@ async def _only_delivering(deliver, output, ended, seconds):
     return len(sent) / (last_at - began)
 
 
+async def _sending_to_restate(restate, seconds):
+    async def send(key, payload):
+        await restate.caller(suffix="/send")(key, payload)
+        return key
+
+    async def ended():
+        while await restate.sql("SELECT id FROM sys_invocation_status WHERE status != 'completed' LIMIT 1"):
+            await asyncio.sleep(0.25)
+        [row] = await restate.sql(
+            "SELECT count(*) AS total, max(completed_at) AS at FROM sys_invocation_status "
+            "WHERE completion_result = 'success'"
+        )
+        return row["total"], datetime.fromisoformat(row["at"]).timestamp()
+
+    return await _only_delivering(send, restate.output, ended, seconds)
+
+
 async def row7_http_grpc(bench):
     """Senders that only deliver are set against Restate's `send`, and those that wait against its call."""
     seconds = bench.seconds(3)
-    async with on_restate.running(bench) as restate:
-
-        async def send(key, payload):
-            await restate.caller(suffix="/send")(key, payload)
-            return key
-
-        async def restate_ended():
-            while await restate.sql(
-                "SELECT id FROM sys_invocation_status WHERE status != 'completed' LIMIT 1"
-            ):
-                await asyncio.sleep(0.25)
-            [row] = await restate.sql(
-                "SELECT count(*) AS total, max(completed_at) AS at FROM sys_invocation_status "
-                "WHERE completion_result = 'success'"
-            )
-            return row["total"], datetime.fromisoformat(row["at"]).timestamp()
-
-        calling = await workload.rate(restate.caller(), seconds)
-        sending = await _only_delivering(send, restate.output, restate_ended, seconds)
-    yield Figure("runs/s, Restate, waiting", calling)
-    yield Figure("runs/s, Restate, only delivering", sending)
-
     async with (
+        on_restate.running(bench) as restate,
         on_headrace.running() as services,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), raise_for_status=True) as http,
         grpc.aio.insecure_channel(services.intake.address) as to_intake,
@@ -141,10 +138,14 @@ async def row7_http_grpc(bench):
             )
             return services.postgres.sql(succeeded)[0]
 
-        rate = await workload.rate(run, seconds)
-        yield Figure("runs/s, unary gRPC, waiting", rate)
-        yield Figure("unary gRPC, waiting, to Restate", rate / calling, at_least=1)
-        for name, way in (("HTTP", post), ("unary gRPC", deliver)):
-            rate = await _only_delivering(way, output, ended, seconds)
-            yield Figure(f"runs/s, {name}, only delivering", rate)
-            yield Figure(f"{name}, only delivering, to Restate", rate / sending, at_least=1)
+        rates = defaultdict(list)
+        for _ in range(workload.TURNS):
+            for name, caller in (("Restate", restate.caller()), ("unary gRPC", run)):
+                rates[name, "waiting"].append(await workload.rate(caller, seconds))
+            rates["Restate", "only delivering"].append(await _sending_to_restate(restate, seconds))
+            for name, way in (("HTTP", post), ("unary gRPC", deliver)):
+                rates[name, "only delivering"].append(await _only_delivering(way, output, ended, seconds))
+    for (name, how), taken in rates.items():
+        yield Figure(f"runs/s, {name}, {how}", taken)
+        if name != "Restate":
+            yield Figure(f"{name}, {how}, to Restate", ratios(taken, rates["Restate", how]), at_least=1)

@@ -28,8 +28,6 @@ from benchmarks.ways_in import row6_sync, row7_http_grpc
 from headrace import Client
 from tests.harness.processes import Cluster
 
-TURNS = 5
-
 
 async def row2_soak(bench):
     """Ten minutes. A snapshot is opened after five, and is still open at the end."""
@@ -53,7 +51,7 @@ async def beside_restate(bench, shapes, at_least, rates):
     """
     ours, theirs = defaultdict(list), defaultdict(list)
     async with on_headrace.running("width") as services, on_restate.running(bench) as restate:
-        for _, (name, (workflow, *load)) in product(range(TURNS), shapes.items()):
+        for _, (name, (workflow, *load)) in product(range(workload.TURNS), shapes.items()):
             for taken, engine in ((ours, services), (theirs, restate)):
                 taken[name].append(await workload.rate(engine.caller(workflow), bench.seconds(3), *load))
     for name in shapes:
@@ -149,7 +147,7 @@ async def row10_fleet(bench):
             return cpu["all CPU µs"] - cpu["client CPU µs"]
 
         rates, usual, idling = [], [], []
-        for _ in range(TURNS):
+        for _ in range(workload.TURNS):
             rates.append(await workload.rate(run, seconds))
             before, began = used(), time.perf_counter()
             usual.append(await workload.rate(single.caller(), seconds))

@@ -15,6 +15,7 @@ from time import perf_counter
 STEPS = 3
 CROWDS = (32, 256)
 LENGTHS = (1, 30, 300)
+TURNS = 5
 _LETTERS = string.ascii_letters + string.digits + "+/"
 
 
