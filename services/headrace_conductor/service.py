@@ -23,7 +23,6 @@ from headrace_conductor.task_api import TaskApi
 from headrace_conductor.updates import Updates
 from headrace_conductor.workflow_api import WorkflowApi
 from headrace_conductor.working import Working
-from headrace_runtime.access import Tokens
 from headrace_runtime.edge import Upstream
 from headrace_runtime.service import Service
 from headrace_runtime.settings import Settings
@@ -41,9 +40,7 @@ class Gateway(Service):
         operators = Operators(core, registry, self._sandbox, self._requests)
         steps = Steps(core, registry, runs, Scheduling(registry, domains), operators, self._sandbox)
         self._workings = [Working(core, steps, pool, settings.concurrency) for pool in (POOL, SLOW_POOL)]
-        self._door = web.Door(
-            Tokens(settings.tokens.get_secret_value()), settings.host_names, settings.body_limit
-        )
+        self._door = web.Door(settings)
         self._routes: list[web.Route] = [
             ("POST", "/token", None, self._door.exchange),
             *MetadataApi(registry).routes(),

@@ -1,7 +1,7 @@
 """What every call of the REST API shares: tokens, reading requests, and Conductor's shape of errors."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp import web
@@ -11,6 +11,8 @@ from headrace.errors import InvalidArgument, LimitExceeded, PermissionDenied, Un
 from headrace_runtime import rpc
 from headrace_runtime.access import Role, Token, Tokens
 from headrace_runtime.edge import foreign_host
+from headrace_runtime.receiving import LateBody, read_body
+from headrace_runtime.settings import Settings
 
 Handler = Callable[[web.Request], Awaitable[Any]]
 """Returns JSON, plain text, None for no content, or a response."""
@@ -26,16 +28,18 @@ _STATUSES = {
     errors.InvalidState: 409,
     errors.Overloaded: 429,
     errors.Unavailable: 503,
+    LateBody: 408,
     errors.DeadlineExceeded: 503,
 }
 _MOST_LISTED = 1000
-_BODY_LIMIT = web.RequestKey("body_limit", int)
+_BODY_LIMIT, _BODY_SECONDS = web.RequestKey("body_limit", int), web.RequestKey("body_seconds", float)
 _CALLER = web.RequestKey("caller", Token)
 
 
 class Door:
-    def __init__(self, tokens: Tokens, allowed_hosts: Collection[str], body_limit: int) -> None:
-        self._tokens, self._allowed_hosts, self._body_limit = tokens, allowed_hosts, body_limit
+    def __init__(self, settings: Settings) -> None:
+        self._tokens, self._allowed_hosts = Tokens(settings.tokens.get_secret_value()), settings.host_names
+        self._body_limit, self._body_seconds = settings.body_limit, settings.body_timeout.total_seconds()
 
     def route(
         self, method: str, path: str, role: Role | None, handler: Handler, base: str = "/api"
@@ -48,8 +52,6 @@ class Door:
                 return _refusal(error)
             except RecursionError:
                 return _refusal(InvalidArgument("the request is nested too deep; flatten it"))
-            except ConnectionError:
-                raise
             except Exception:
                 return _refusal(rpc.internal_error())
 
@@ -74,6 +76,7 @@ class Door:
     def _admit(self, request: web.Request, role: Role | None) -> None:
         headers = request.headers
         request[_BODY_LIMIT] = self._body_limit if role else 4096
+        request[_BODY_SECONDS] = self._body_seconds
         if not self._tokens:
             # With no token to tell them apart, any page in a browser on this machine could call.
             if (
@@ -103,12 +106,11 @@ def actor(request: web.Request) -> str:
 
 
 async def data(request: web.Request) -> bytes:
-    limit, received = request[_BODY_LIMIT], bytearray()
-    async for chunk in request.content.iter_any():
-        received += chunk
-        if (size := max(len(received), request.content_length or 0)) > limit:
-            raise LimitExceeded.of("the request", size, limit, "send less, or raise HEADRACE_BODY_LIMIT")
-    return bytes(received)
+    def check_size(size: int, what: str) -> None:
+        if size > (limit := request[_BODY_LIMIT]):
+            raise LimitExceeded.of(what, size, limit, "send less, or raise HEADRACE_BODY_LIMIT")
+
+    return await read_body(request, request[_BODY_SECONDS], check_size)
 
 
 async def body(request: web.Request, kind: type[Any]) -> Any:
@@ -169,7 +171,10 @@ def _refusal(error: errors.HeadraceError) -> web.Response:
     shown = {
         "status": status,
         "message": str(error),
-        "retryable": status in (429, 503),
+        "retryable": status in (408, 429, 503),
         "instance": "headrace",
     }
-    return _response(shown | ({"error": "INVALID_TOKEN"} if status == 401 else {}), status)
+    response = _response(shown | ({"error": "INVALID_TOKEN"} if status == 401 else {}), status)
+    if status == 408:
+        response.force_close()
+    return response

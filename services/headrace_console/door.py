@@ -12,6 +12,7 @@ from headrace.values import encodable
 from headrace_console.visits import FORM_COOKIE, Visit
 from headrace_runtime.access import Role, Tokens
 from headrace_runtime.edge import Upstream, foreign_host
+from headrace_runtime.receiving import LateBody, arriving
 from headrace_runtime.rpc import internal_error
 from headrace_runtime.settings import Settings
 
@@ -33,6 +34,7 @@ _PROBLEMS: list[tuple[type[errors.HeadraceError], int, str]] = [
     (errors.PermissionDenied, 403, "Not allowed"),
     (errors.InvalidState, 409, "That cannot be done now"),
     (errors.InvalidArgument, 400, "That did not work"),
+    (LateBody, 408, "That did not work"),
     (errors.Unavailable, 503, "Headrace is not answering"),
     (errors.DeadlineExceeded, 504, "Headrace is not answering"),
     (errors.HeadraceError, 500, "Something went wrong"),
@@ -42,7 +44,7 @@ _PROBLEMS: list[tuple[type[errors.HeadraceError], int, str]] = [
 class Door:
     def __init__(self, settings: Settings, upstream: Upstream) -> None:
         self._upstream, self._tokens = upstream, Tokens(settings.tokens.get_secret_value())
-        self._hosts = settings.host_names
+        self._hosts, self._body_seconds = settings.host_names, settings.body_timeout.total_seconds()
 
     def to(self, page: Page, role: Role | None) -> Handler:
         """With no role, the page needs no sign-in."""
@@ -52,17 +54,18 @@ class Door:
                 advice = "if that is the console's name, add it to HEADRACE_ALLOWED_HOSTS, without a port"
                 response = web.Response(status=403, text=f"refused the host {host!a:.200}; {advice}\n")
             else:
-                response = await _answer(Visit(request, self._upstream, self._tokens), page, role)
+                visit = Visit(request, self._upstream, self._tokens)
+                response = await _answer(visit, page, role, self._body_seconds)
             response.headers.update(_HEADERS)
             return response
 
         return handle
 
 
-async def _answer(visit: Visit, page: Page, role: Role | None) -> web.Response:
+async def _answer(visit: Visit, page: Page, role: Role | None, body_seconds: float) -> web.Response:
     try:
         if visit.request.method == "POST":
-            await _read_form(visit)
+            await _read_form(visit, body_seconds)
         if role and (refusal := visit.refusal(Role.READ) or visit.refusal(role)):
             raise refusal
         return await page(visit)
@@ -81,13 +84,14 @@ def _problem(visit: Visit, error: errors.HeadraceError) -> web.Response:
     return visit.page("problem", status, title=title, problem=str(error), code=status)
 
 
-async def _read_form(visit: Visit) -> None:
+async def _read_form(visit: Visit, seconds: float) -> None:
     """Cookies are shared by all ports of a host, so the browser's word on the origin is checked too."""
     request = visit.request
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     try:
         ours = site == "same-origin" if site else origin is None or urlsplit(origin).netloc == request.host
-        given = await request.post() if ours else {}
+        async with arriving(request, seconds):
+            given = await request.post() if ours else {}
     except web.HTTPRequestEntityTooLarge:
         raise errors.LimitExceeded("the form is over 1 MiB; send this with the command line") from None
     except (ValueError, LookupError):

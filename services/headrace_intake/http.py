@@ -1,14 +1,14 @@
 """Reading a request's body and headers, and refusing over HTTP."""
 
-import asyncio
 from typing import NamedTuple
 
 from aiohttp import web
 
 from headrace import wire
 from headrace.bodies import CheckSize, Meter
-from headrace.errors import DeadlineExceeded, HeadraceError, InvalidArgument
+from headrace.errors import HeadraceError
 from headrace_intake.admission import Admission, kept_headers
+from headrace_runtime.receiving import read_body
 
 _STATUSES = {
     "INVALID_ARGUMENT": 400,
@@ -39,24 +39,19 @@ class Receiver:
             (name.decode("latin-1"), value.decode("utf-8", "backslashreplace"))
             for name, value in request.raw_headers
         )
-        check_size(request.content_length or 0, "the body")
-        meter, chunks, size = Meter(headers, check_size), [], 0
+        meter, size = Meter(headers, check_size), 0
+
+        def count(chunk: bytes) -> None:
+            nonlocal size
+            meter.add(chunk, "the body so far")
+            self._admission.reserve(len(chunk))
+            size += len(chunk)
+
         try:
-            async with asyncio.timeout(None if request.content.is_eof() else self._seconds):
-                async for chunk in request.content.iter_any():
-                    meter.add(chunk, "the body so far")
-                    self._admission.reserve(len(chunk))
-                    size += len(chunk)
-                    chunks.append(chunk)
-        except TimeoutError:
-            raise DeadlineExceeded(
-                f"the body did not arrive within {self._seconds:g}s; send it again"
-            ) from None
-        except (web.RequestPayloadError, ConnectionError) as error:
-            raise InvalidArgument(f"the body did not arrive whole ({error}); send it again") from None
+            body = await read_body(request, self._seconds, check_size, count)
         finally:
             self._admission.release(size)
-        return Received(headers, b"".join(chunks), size + overhead)
+        return Received(headers, body, size + overhead)
 
 
 def refusal(error: HeadraceError) -> web.Response:

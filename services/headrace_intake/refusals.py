@@ -4,6 +4,7 @@ import asyncio
 
 from headrace import errors
 from headrace_runtime import metrics
+from headrace_runtime.receiving import LateBody
 from headrace_store import sources
 from headrace_store.database import Database
 from headrace_store.routes import Routes
@@ -16,6 +17,7 @@ _CAUSES = {
     errors.LimitExceeded: "too_large",
     errors.InvalidArgument: "malformed",
     errors.DeadlineExceeded: "too_slow",
+    LateBody: "too_slow",
     errors.Overloaded: "overloaded",
     errors.Unavailable: "unavailable",
 }
