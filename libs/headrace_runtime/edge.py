@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Collection
 from contextlib import suppress
+from functools import lru_cache
 
 import grpc
 from aiohttp import web
@@ -49,13 +50,17 @@ def foreign_host(request: web.Request, allowed: Collection[str]) -> str | None:
     """
     for given in (request.host, *request.headers.getall("X-Forwarded-Host", ())):
         for host in given.split(","):
-            if not _is_ours(host.strip(), allowed):
+            if (name := _name_in(host.strip())) is not None and name not in allowed:
                 return host
     return None
 
 
-def _is_ours(host: str, allowed: Collection[str]) -> bool:
+@lru_cache(64)
+def _name_in(host: str) -> str | None:
+    """None for an address or localhost, and empty for what cannot be read. Every request asks the same."""
+    name = ""
     with suppress(ValueError):
         name = URL.build(scheme="http", authority=host).raw_host or ""
-        return name == "localhost" or name in allowed or bool(ipaddress.ip_address(name))
-    return False
+        if name == "localhost" or ipaddress.ip_address(name):
+            return None
+    return name

@@ -80,15 +80,17 @@ class Core(AsyncTransport):
 
     async def records(self, id: str, step: str = "", after: int = 0) -> list[executions_pb2.TaskRecord]:
         """An execution's tasks with their data, less those that a restart left behind."""
+        return (await self.records_and_revision(id, step, after))[0]
+
+    async def records_and_revision(
+        self, id: str, step: str = "", after: int = 0
+    ) -> tuple[list[executions_pb2.TaskRecord], int]:
+        """The revision is the execution's when the last of them was read."""
         request = executions_pb2.ListTasksRequest(
             execution_id=id, step=step, after=after, page_size=1000, details=True
         )
-        return [
-            task
-            async for page in self.pages(rpcs.LIST_TASKS, request)
-            for task in page.tasks
-            if not task.void
-        ]
+        pages = [page async for page in self.pages(rpcs.LIST_TASKS, request)]
+        return [task for page in pages for task in page.tasks if not task.void], pages[-1].revision
 
     async def record(self, id: str, number: int) -> executions_pb2.TaskRecord | None:
         request = executions_pb2.ListTasksRequest(

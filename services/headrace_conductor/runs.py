@@ -135,9 +135,9 @@ class Runs:
         while True:
             plan = await self.plan_of(execution)
             if not _is_moving(execution) or not await self.changes(execution, give_up):
-                records = await self._core.records(id)
+                records, revision = await self._core.records_and_revision(id)
                 # The rows must be those of the status that is shown.
-                latest = execution if _is_over(execution, records) else await self._core.execution(id)
+                latest = execution if revision == execution.revision else await self._core.execution(id)
                 if latest.revision == execution.revision or time.monotonic() > give_up:
                     return await self._run(latest, plan, records, give_up)
                 execution = latest
@@ -240,7 +240,3 @@ def _is_moving(execution: pb.Execution) -> bool:
         for step in execution.steps
         for task in step.tasks
     )
-
-
-def _is_over(execution: pb.Execution, records: list[pb.TaskRecord]) -> bool:
-    return execution.HasField("ended_at") and not any(record.status in _OPEN for record in records)
