@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
 from headrace.client import rpcs
-from headrace.errors import InvalidArgument, InvalidState, NotFound
+from headrace.errors import InvalidArgument, InvalidState, NotFound, PermissionDenied
 from headrace.keys import digest
 from headrace.names import new_id
 from headrace.v1 import documents_pb2
@@ -36,14 +36,16 @@ class Registry:
         for plan in [await self.validated(one) for one in given]:
             name, version = plan.definition.name, plan.definition.version
             document, content = f"{_folder(name)}{version}", plan.given | {"version": version}
-            old = None if overwrite else await self._core.document(document)
-            if old and not (repeatable and calls.decode(old.data) == content):
-                raise InvalidState(
-                    f"workflow {name!r} already has version {version}; use another, or overwrite it"
-                )
-            await self._deploy(plan, deployment_of(name, version))
-            await self._put(document, content)
-            self._kept.pop(("versions", name), None)
+            try:
+                if overwrite:
+                    await self._deploy(plan, deployment_of(name, version))
+                    await self._put(document, content)
+                elif not await self._create(plan, document, content, repeatable):
+                    raise InvalidState(
+                        f"workflow {name!r} already has version {version}; use another, or overwrite it"
+                    )
+            finally:
+                self._kept.pop(("versions", name), None)
 
     async def workflows(self, name: str | None = None) -> list[Json]:
         """As they were given, in order of name and version."""
@@ -162,16 +164,35 @@ class Registry:
         if old != by:
             await self._put(_replaced_folder(name) + new_id(), old.in_full() if old else {})
 
+    async def _create(self, plan: Plan, document: str, content: Json, repeatable: bool) -> bool:
+        """The document comes first, so that of several creates at once only the one that stored it deploys."""
+        try:
+            await self._put(document, content, only_new=True)
+            is_new = True
+        except InvalidState:
+            old, is_new = await self._core.document(document), False
+            if not old or calls.decode(old.data) != content:
+                return False
+        try:
+            # A repeat deploys too, since the first may have been cut off before it did.
+            await self._deploy(plan, deployment_of(plan.definition.name, plan.definition.version))
+        except (InvalidArgument, InvalidState, PermissionDenied):
+            if is_new:
+                await self._core.call(
+                    rpcs.DELETE_DOCUMENT, documents_pb2.DeleteDocumentRequest(name=document)
+                )
+            raise
+        return is_new or repeatable
+
     async def _deploy(self, plan: Plan, deployment: str) -> None:
         await self._core.call(core.PUT_DEPLOYMENT, pb.PutDeploymentRequest(offer=plan.offer(deployment)))
         self._kept.pop(("plan", deployment, ""), None)
         name, version = plan.definition.name, plan.definition.version
         await self._put(f"{_DEPLOYMENTS}{name_for(name)}/{deployment}", {"version": version})
 
-    async def _put(self, name: str, content: Json) -> None:
-        await self._core.call(
-            rpcs.PUT_DOCUMENT, documents_pb2.PutDocumentRequest(name=name, data=calls.encode(content))
-        )
+    async def _put(self, name: str, content: Json, only_new: bool = False) -> None:
+        request = documents_pb2.PutDocumentRequest(name=name, data=calls.encode(content), only_new=only_new)
+        await self._core.call(rpcs.PUT_DOCUMENT, request)
 
     async def _drop(self, name: str, missing: NotFound) -> None:
         try:
