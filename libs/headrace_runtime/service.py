@@ -26,6 +26,9 @@ class Service(ABC):
         """Add its handlers, and return the names of its gRPC services."""
         return []
 
+    async def warm_up(self) -> None:  # noqa: B027
+        """Do ahead what its first request would have to. It comes after the process is ready, or not at all."""
+
     @abstractmethod
     async def run(self) -> None:
         """Work until `stopping` is set; then finish what is in hand, and return."""

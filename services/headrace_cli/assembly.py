@@ -36,6 +36,8 @@ async def serve(host: Host, services: Sequence[Service], announce: Callable[[], 
     async def when_ready() -> None:
         await host.until_ready()
         announce()
+        for service in services:
+            await service.warm_up()
 
     logs.configure(host.settings.log_format, host.settings.log_level)
     for number in (signal.SIGTERM, signal.SIGINT):

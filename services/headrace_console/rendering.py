@@ -1,5 +1,6 @@
 """Filling templates. Whatever is not marked as markup is escaped."""
 
+import asyncio
 import re
 import secrets
 from functools import cache
@@ -16,6 +17,15 @@ from headrace_console import diagram, filters, previews, words
 _HERE = Path(__file__).parent
 # Controls, lone surrogates, and the marks that turn the text after them round.
 _HIDDEN = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# The overview's, and those that most pages share.
+_FIRST_NEEDED = ("overview", "base", "parts", "icons", "figures", "tables")
+
+
+async def compile_ahead() -> None:
+    for template in _FIRST_NEEDED:
+        # Under `headrace dev`, the other services share this loop.
+        await asyncio.sleep(0.005)
+        _environment().get_template(f"{template}.html")
 
 
 def render(template: str, **values: Any) -> str:

@@ -6,6 +6,7 @@ import grpc
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from headrace_console import rendering
 from headrace_console.door import Door, Page
 from headrace_console.pages import (
     actions,
@@ -77,6 +78,9 @@ class Console(Service):
     def unready(self) -> str | None:
         # It stays in service while the scheduler is away, to say so.
         return None
+
+    async def warm_up(self) -> None:
+        await rendering.compile_ahead()
 
     async def run(self) -> None:
         await self.stopping.wait()
