@@ -16,7 +16,6 @@ _CAUSES = {
     errors.PermissionDenied: "wrong_role",
     errors.LimitExceeded: "too_large",
     errors.InvalidArgument: "malformed",
-    errors.DeadlineExceeded: "too_slow",
     LateBody: "too_slow",
     errors.Overloaded: "overloaded",
     errors.Unavailable: "unavailable",
