@@ -8,7 +8,7 @@ PostgreSQL's default settings. The rare kinds are not cloned.
 import asyncio
 import statistics
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 
@@ -189,10 +189,19 @@ async def row1_million(bench):
     ):
         sides = {"full": full, "empty": empty}
         rates, latencies = ({side: [] for side in sides} for _ in range(2))
-        for _ in range(7):
+        costs = defaultdict(list)
+        for _ in range(21):
             for side, services in sides.items():
-                rates[side].append(await workload.rate(services.caller(), bench.seconds(2)))
-                latencies[side].append(await workload.latency(services.caller(), bench.seconds(1)))
+                await workload.keep_calling(services.caller(), 256, bench.seconds(0.3))
+                before = services.meter()
+                rate, runs = await workload.keep_calling(services.caller(), 256, bench.seconds(2))
+                after = services.meter()
+                for name in ("scheduler CPU µs", "PostgreSQL CPU µs", "WAL bytes"):
+                    costs[f"{name} a run, {side}"].append((after[name] - before[name]) / len(runs))
+                rates[side].append(rate)
+                latencies[side].append(await workload.latency(services.caller(), bench.seconds(0.5)))
+        for name, taken in sorted(costs.items()):
+            yield Figure(name, taken)
         for name, taken, bound in (
             ("runs/s", rates, {"at_least": 0.9}),
             ("median ms", latencies, {"at_most": 1.1}),
