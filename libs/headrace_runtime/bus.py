@@ -64,6 +64,13 @@ class LocalBus(Bus):
                 end._tell(subject, notice)
 
 
+class _Client(Client):
+    async def _process_op_err(self, e: Exception) -> None:
+        """nats-py would write what is unsent to the broken connection. uvloop raises, and closing stops halfway."""
+        self._pending, self._pending_data_size = [], 0
+        await super()._process_op_err(e)
+
+
 class NatsBus(Bus):
     """The bus between processes."""
 
@@ -106,7 +113,7 @@ class NatsBus(Bus):
         """Stay connected until cancelled."""
         # nats-py closes for good after most server errors, so every reconnection is made here.
         while True:
-            client = Client()
+            client = _Client()
             try:
                 await self._connect(client)
                 self.connected = True

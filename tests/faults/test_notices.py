@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+import uvloop
 
 from headrace.v1.notices_pb2 import Notice
 from headrace_lifecycle.claims import HandBack, Heartbeat
@@ -43,6 +44,22 @@ async def test_a_bus_stops_when_told_to_while_its_server_is_stalled(stalled):
     stalled.running.cancel()
 
     await eventually(stalled.running.cancelled, "the bus to stop", 10)
+
+
+def test_a_connection_that_is_reset_with_a_notice_unsent_is_closed_whole(nats):
+    async def reset():
+        client, closed = bus._Client(), asyncio.Event()
+
+        async def note():
+            closed.set()
+
+        await client.connect(nats.url, allow_reconnect=False, closed_cb=note)
+        await client.publish(bus.WORK, b"")
+        client._transport._io_writer.transport.abort()
+        await client._process_op_err(ConnectionResetError())
+        return closed.is_set()
+
+    assert uvloop.run(reset())
 
 
 async def test_an_execution_that_is_set_aside_keeps_one_heartbeat_a_task_and_all_else():
