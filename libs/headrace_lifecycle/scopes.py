@@ -49,7 +49,7 @@ def outputs_in(workflow: Workflow, state: State, at: At) -> Iterator[tuple[int, 
 
 
 def set_output(workflow: Workflow, state: State, at: At, ordinal: int, output: Output) -> None:
-    place = ordinal - first_ordinal(workflow, at) if at else ordinal
+    place = ordinal - first_ordinal(workflow, at)
     state.scopes[at] = state.scopes[at].with_output(place, output)
 
 

@@ -116,9 +116,12 @@ def timers(state: State) -> dict[str, int]:
     due: dict[str, int] = {}
     if state.reason is not None or state.held:
         return due
-    times = [state.start_at, state.start_timeout_at, None if state.status is _PAUSED else state.deadline]
-    if state.test_ttl is not None:
-        times.append(lost_at(state))
+    times = [
+        state.start_at,
+        state.start_timeout_at,
+        None if state.status is _PAUSED else state.deadline,
+        lost_at(state),
+    ]
     for task in state.tasks.values():
         if (claim := task.claim) is not None and (worker := task.worker) is not None:
             at = claim.lease_until if claim.timeout_at is None else min(claim.lease_until, claim.timeout_at)

@@ -88,8 +88,7 @@ class Aftermath:
                 self._dismiss(order)
         if ended:
             self._waiters.lately.update(ended)
-        if revoked:
-            agenda.revoke(revoked)
+        agenda.revoke(revoked)
         if births is not None:
             jobs += births.jobs
             agenda.ring_by(min(births.timers, default=None))

@@ -52,12 +52,9 @@ class Supplies(Struct):
                             attachments.add((id, attached))
                     if entry.event is None:
                         without_event.add(id)
-        if without_event:
-            self._events = await inputs.events_of(db, list(without_event))
-        if outputs:
-            self._outputs = await inputs.named(db, inputs.OUTPUTS, outputs)
-        if attachments:
-            self._attachments = await inputs.named(db, inputs.ATTACHMENTS, attachments)
+        self._events = await inputs.events_of(db, list(without_event))
+        self._outputs = await inputs.named(db, inputs.OUTPUTS, outputs)
+        self._attachments = await inputs.named(db, inputs.ATTACHMENTS, attachments)
         for token, name, index in items:
             self._items[token] = await lists.item(db, name, index, self._outputs.get(name, (0, None))[1])
 

@@ -56,15 +56,12 @@ class Inbox:
 
     def take(self, count: int, room: int) -> list[Order]:
         taken: list[Order] = []
-        if len(self._orders) <= count and self._bytes <= room:
-            taken += self._orders
-            self.clear()
-            return taken
         while self._orders and len(taken) < count and room > 0:
             taken.append(order := self._orders.popleft())
             self._bytes -= order.size
             room -= order.size
-        self.wake()
+        if self._orders:
+            self.wake()
         return taken
 
     def wait(self) -> Awaitable[None]:

@@ -57,9 +57,8 @@ async def read(context: rpc.Context, first: bool = False) -> Any:
         raise InvalidArgument(
             "only a worker's first message may have a hello; connect again to change offers"
         )
-    if len(message.reports) + len(message.heartbeats) + len(message.logs) > _MOST_ENTRIES:
-        for what in ("heartbeats", "reports", "logs"):
-            _check_length(getattr(message, what), what)
+    for what in ("heartbeats", "reports", "logs"):
+        _check_length(getattr(message, what), what)
     return message
 
 

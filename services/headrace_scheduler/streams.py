@@ -145,7 +145,6 @@ class WorkerStream:
             self._lift.cancel()
             self._lift = None
         message.acknowledged.extend(self._acknowledged)
-        if self._revoked:
-            message.revoked.extend(self._revoked)
+        message.revoked.extend(self._revoked)
         self._acknowledged, self._revoked = [], []
         return message
